@@ -4,14 +4,26 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager
 
-from slimlite.kernels.backend import Backend
-from slimlite.kernels.tuned import blas
+import numpy as np
+
+from slimlite.kernels.backend import Activation, Backend, Prepared
+from slimlite.kernels.plain.resize import Sampling
+from slimlite.kernels.tuned import blas, filter_grad, normalization, pooling, resize
+from slimlite.kernels.tuned.convolution import Convolution
+from slimlite.kernels.tuned.depthwise import Depthwise
+from slimlite.kernels.tuned.elementwise import Affine, Epilogue
+from slimlite.kernels.tuned.memory import aligned
+from slimlite.kernels.tuned.transposed import Transposed
+from slimlite.kernels.window import Array, Window
 
 __all__ = ["TunedBackend"]
 
 
 class TunedBackend(Backend):
-    """Tiled NumPy kernels that use up to `threads` threads."""
+    """Tiled NumPy kernels that use up to `threads` threads.
+
+    Empty arrays, and other cases where speed is of no use, are left to the plain kernels.
+    """
 
     name = "numpy"
 
@@ -20,3 +32,115 @@ class TunedBackend(Backend):
 
     def running(self) -> AbstractContextManager[object]:
         return blas.single_threaded
+
+    def convolution(
+        self,
+        weights: Array,
+        window: Window,
+        bias: Array | None,
+        activation: Activation,
+        reused: bool,
+    ) -> Prepared:
+        return Convolution(weights, window, Epilogue(bias, activation), reused, self.threads)
+
+    def depthwise(
+        self,
+        weights: Array,
+        window: Window,
+        bias: Array | None,
+        activation: Activation,
+        reused: bool,
+    ) -> Prepared:
+        return Depthwise(weights, window, Epilogue(bias, activation), self.threads)
+
+    def transposed(
+        self,
+        weights: Array,
+        window: Window,
+        bias: Array | None,
+        activation: Activation,
+        reused: bool,
+    ) -> Prepared:
+        if not np.isfinite(weights).all():
+            return super().transposed(weights, window, bias, activation, reused)
+        epilogue = Epilogue(bias, activation)
+
+        def phase(taps: Array, part: Window) -> Convolution:
+            return Convolution(taps, part, epilogue, reused, self.threads)
+
+        return Transposed(weights.transpose(0, 1, 3, 2), window, epilogue, phase)
+
+    def affine(self, scale: Array | None, bias: Array | None, activation: Activation) -> Prepared:
+        return Affine(scale, Epilogue(bias, activation), self.threads)
+
+    def filter_grad(self, x: Array, dy: Array, window: Window, out: Array) -> None:
+        if not (x.size and dy.size):
+            return super().filter_grad(x, dy, window, out)
+        filter_grad.filter_grad(x, dy, window, out, self.threads)
+
+    def depthwise_input_grad(self, dy: Array, weights: Array, window: Window, out: Array) -> None:
+        if not (dy.size and out.size and np.isfinite(weights).all()):
+            return super().depthwise_input_grad(dy, weights, window, out)
+        epilogue, (tall, wide, _, multiplier) = Epilogue(None, Activation()), weights.shape
+
+        def phase(taps: Array, part: Window) -> Depthwise:
+            return Depthwise(taps, part, epilogue, self.threads)
+
+        kernel = Transposed(weights.reshape(tall, wide, -1, 1), window, epilogue, phase)
+        if multiplier == 1:
+            return kernel(dy, None, out)
+        each = aligned((*out.shape[:3], dy.shape[3]))
+        kernel(dy, None, each)
+        np.einsum("nhwcm->nhwc", each.reshape(*out.shape, multiplier), out=out)
+
+    def depthwise_filter_grad(self, x: Array, dy: Array, window: Window, out: Array) -> None:
+        if not (x.size and dy.size):
+            return super().depthwise_filter_grad(x, dy, window, out)
+        filter_grad.depthwise_filter_grad(x, dy, window, out, self.threads)
+
+    def max_pool(self, x: Array, window: Window, out: Array) -> None:
+        if not (x.size and out.size):
+            return super().max_pool(x, window, out)
+        pooling.max_pool(x, window, out, self.threads)
+
+    def max_pool_grad(self, x: Array, y: Array, dy: Array, window: Window, out: Array) -> None:
+        if not (x.size and y.size):
+            return super().max_pool_grad(x, y, dy, window, out)
+        pooling.max_pool_grad(x, y, dy, window, out, self.threads)
+
+    def avg_pool(self, x: Array, window: Window, out: Array) -> None:
+        if not (x.size and out.size):
+            return super().avg_pool(x, window, out)
+        pooling.avg_pool(x, window, out, self.threads)
+
+    def resize(self, x: Array, how: Sampling, out: Array) -> None:
+        if not (x.size and out.size):
+            return super().resize(x, how, out)
+        resize.resize(x, how, out, self.threads)
+
+    def batch_norm(
+        self, x: Array, scale: Array, offset: Array, epsilon: float, relu: bool, out: Array
+    ) -> tuple[Array, Array]:
+        with np.errstate(all="ignore"):
+            if not x.size:
+                return super().batch_norm(x, scale, offset, epsilon, relu, out)
+            return normalization.batch_norm(x, scale, offset, epsilon, relu, out, self.threads)
+
+    def batch_norm_grad(
+        self,
+        dy: Array,
+        x: Array,
+        scale: Array,
+        moments: tuple[Array, Array],
+        epsilon: float,
+        relu_output: Array | None,
+        out: Array,
+    ) -> tuple[Array, Array]:
+        arguments = (dy, x, scale, moments, epsilon, relu_output, out)
+        with np.errstate(all="ignore"):
+            if not x.size:
+                return super().batch_norm_grad(*arguments)
+            return normalization.batch_norm_grad(*arguments, self.threads)
+
+    def relu_grad(self, dy: Array, y: Array, out: Array) -> None:
+        normalization.relu_grad(dy, y, out, self.threads)

@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from slimlite.kernels.tuned import blas
+
 __all__ = ["for_each"]
 
 _Item = TypeVar("_Item")
@@ -84,7 +86,9 @@ class _Pool:
     def _help(job: _Job, seat: threading.Lock) -> None:
         with seat:
             try:
-                job.work()
+                if job.items:
+                    with blas.helping():
+                        job.work()
             except BaseException as error:
                 job.items.clear()
                 job.errors.append(error)

@@ -1,0 +1,139 @@
+"""Convolution: a matrix product for each tile, on its pixels' windows or Winograd's points."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from itertools import product
+
+from slimlite.kernels.tuned.elementwise import Epilogue
+from slimlite.kernels.tuned.layer import SlidingLayer
+from slimlite.kernels.tuned.matrix import PANEL, Matrix
+from slimlite.kernels.tuned.memory import scratch
+from slimlite.kernels.tuned.threads import for_each
+from slimlite.kernels.tuned.tiles import CACHE, Corner, Tile, cuts, split, threads_for, windows
+from slimlite.kernels.tuned.winograd import F2, F4, Winograd
+from slimlite.kernels.window import Array, Window
+
+__all__ = ["Convolution", "choose_winograd", "columns_of", "tile_cells", "tile_pixels"]
+
+_LARGEST_TILE = 1 << 20  # Floats.
+_FEWEST_PIXELS = 200
+_FEWEST_CELLS = 64
+
+
+def columns_of(x: Array, tile: Tile, window: Window, start: Corner) -> Array:
+    """A contiguous matrix with one row for each of a tile's outputs: all that its window sees."""
+    seen = windows(x, tile, window, start)
+    if not seen.flags.c_contiguous:
+        columns = scratch("columns", seen.shape)
+        columns[...] = seen
+        seen = columns
+    return seen.reshape(math.prod(seen.shape[:3]), -1)
+
+
+def tile_pixels(depth: int, filters: int) -> int:
+    """Pixels in a tile: as many as fit the cache, but enough to repay reading the weights."""
+    floats = depth + filters
+    return max(CACHE // floats, min(_FEWEST_PIXELS, _LARGEST_TILE // floats), 1)
+
+
+def tile_cells(method: Winograd, channels: int, filters: int) -> int:
+    """The same for Winograd's cells."""
+    floats = method.points * (channels + filters)
+    return max(CACHE // floats, min(_FEWEST_CELLS, 3 * _LARGEST_TILE // floats), 1)
+
+
+def choose_winograd(
+    window: Window, channels: int, shape: tuple[int, ...], reused: bool
+) -> Winograd | None:
+    """The method that is quickest for an output of this shape, if any beats the direct one."""
+    filters = shape[3]
+    if window[:3] != ((3, 3), (1, 1), (1, 1)) or min(channels, filters) < 16:
+        return None
+    # Costs are in multiplications. Moving a float costs a few dozen, and so does reading a weight.
+    pairs, pixels = channels * filters, math.prod(shape[:3])
+    best, lowest = None, 9 * (pixels * (pairs + 12 * channels) + 16 * pairs)
+    for method in (F2, F4):
+        cells = math.prod(method.cells(shape))
+        per_point = cells * (pairs + 36 * (channels + filters)) + (16 if reused else 64) * pairs
+        cost = method.points * per_point + 2_000_000
+        if cost < 0.85 * lowest:  # A small gain is not worth the memory of transformed weights.
+            best, lowest = method, cost
+    return best
+
+
+class Convolution(SlidingLayer):
+    """A convolution that lays its weights out for each method when that is first used."""
+
+    def __init__(
+        self, weights: Array, window: Window, epilogue: Epilogue, reused: bool, threads: int
+    ) -> None:
+        super().__init__(window, epilogue, threads)
+        self._shape, self._reused = weights.shape, reused
+        self._weights: Array | None = weights
+        self._matrices: dict[Winograd | None, Matrix] = {}
+
+    def _matrix(self, method: Winograd | None) -> Matrix:
+        if method in self._matrices:
+            return self._matrices[method]
+        weights = self._weights
+        if weights is None:
+            weights = self._matrices[None].unpacked().reshape(self._shape)
+        if method is None:
+            self._matrices[None] = Matrix(weights.reshape(-1, self._shape[3]), self._reused)
+            self._weights = None  # One copy is enough.
+        else:
+            self._matrices[method] = Matrix(method.transform_weights(weights), True)
+        return self._matrices[method]
+
+    def run(self, x: Array, start: Corner, residual: Array | None, out: Array) -> None:
+        window, (channels, filters) = self.window, self._shape[2:]
+        method = choose_winograd(window, channels, out.shape, self._reused)
+        matrix = self._matrix(method)
+
+        def compute(task: tuple[Tile, slice | None]) -> None:
+            tile, part = task
+            place = tile if part is None else (*tile, part)
+            target = out[place]
+            y = target if target.flags.c_contiguous else scratch("result", target.shape)
+            if method is None:
+                matrix.multiply(columns_of(x, tile, window, start), y.reshape(-1, y.shape[3]), part)
+            else:
+                points = method.transform_input(x, tile, start)
+                products = scratch("products", (*points.shape[:2], y.shape[3]))
+                matrix.multiply(points, products, part)
+                if not method.transform_output(products, y):
+                    self._redo(x, tile, start, part, y)
+            epilogue = self.epilogue if part is None else self.epilogue.part(part)
+            epilogue.apply(y, None if residual is None else residual[place])
+            if y is not target:
+                target[...] = y
+
+        for_each(compute, *self._tasks(method, out.shape))
+
+    def _redo(self, x: Array, tile: Tile, start: Corner, part: slice | None, y: Array) -> None:
+        """Compute a tile directly, since Winograd smears a NaN or an infinity over its cell."""
+        columns = columns_of(x, tile, self.window, start)
+        self._matrix(None).multiply(columns, y.reshape(len(columns), -1), part)
+
+    def _tasks(
+        self, method: Winograd | None, shape: tuple[int, ...]
+    ) -> tuple[Iterable[tuple[Tile, slice | None]], int]:
+        """Tiles, each with a run of filters or with all of them; and the threads to share them."""
+        channels, filters = self._shape[2:]
+        depth, pixels = math.prod(self._shape[:3]), math.prod(shape[:3])
+        work = pixels * (depth + 2 * filters) + (pixels + 16) * depth * filters // 8
+        threads = threads_for(work, self.threads)
+        if method is None:
+            rows, most, cut = pixels, tile_pixels(depth, filters), split
+        else:
+            rows, most = math.prod(method.cells(shape)), tile_cells(method, channels, filters)
+            cut = method.split
+        # With few rows the weights are the larger operand, so each thread reads only its share.
+        count = min(threads // -(-rows // most), filters // PANEL) if 2 * rows <= filters else 1
+        if count < 2:
+            return product(cut(shape, most, threads), [None]), threads
+        panels = cuts(-(-filters // PANEL), count)
+        parts = [slice(each.start * PANEL, min(each.stop * PANEL, filters)) for each in panels]
+        return product(cut(shape, most, threads // count), parts), threads

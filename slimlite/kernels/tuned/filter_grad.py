@@ -1,0 +1,91 @@
+"""Weight gradients: each thread sums the products of its own tiles, in a fixed order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from slimlite.kernels.tuned.convolution import choose_winograd, columns_of, tile_cells, tile_pixels
+from slimlite.kernels.tuned.memory import FLOAT, aligned, dense, scratch
+from slimlite.kernels.tuned.threads import for_each
+from slimlite.kernels.tuned.tiles import CACHE, Tile, corner, cuts, split, threads_for, windows
+from slimlite.kernels.window import Array, Window
+
+__all__ = ["depthwise_filter_grad", "filter_grad"]
+
+_PARTIAL_SUMS = 1 << 24  # The most floats in all the threads' sums together.
+
+
+def _total(
+    term: Callable[[Tile, Array], object],
+    tiles: Iterable[Tile],
+    shape: tuple[int, ...],
+    threads: int,
+) -> Array:
+    """Sum what `term(tile, out)` writes for each tile. Timing has no effect on the order."""
+    tiles = list(tiles)
+    shares = cuts(len(tiles), min(threads, _PARTIAL_SUMS // math.prod(shape)))
+    sums = aligned((len(shares), *shape))
+
+    def add_up(index: int) -> None:
+        first, *others = tiles[shares[index]]
+        total = sums[index]
+        term(first, total)
+        for tile in others:
+            addend = scratch("parts", shape)
+            term(tile, addend)
+            total += addend
+
+    for_each(add_up, range(len(shares)), threads)
+    result: Array = sums[0]
+    with np.errstate(all="ignore"):
+        for other in sums[1:]:
+            result += other
+    return result
+
+
+def filter_grad(x: Array, dy: Array, window: Window, out: Array, threads: int) -> None:
+    """The weight gradient of a convolution. No array is empty."""
+    x, dy, start = dense(x), dense(dy), corner(window, x.shape)
+    channels, filters = out.shape[2:]
+    depth = out.size // filters
+    threads = threads_for(dy.size // filters * (depth + out.size // 8), threads)
+
+    if method := choose_winograd(window, channels, dy.shape, reused=False):
+
+        def at_points(tile: Tile, term: Array) -> None:
+            points = method.transform_input(x, tile, start)
+            np.matmul(points.transpose(0, 2, 1), method.output_grad(dy, tile), out=term)
+
+        tiles = method.split(dy.shape, tile_cells(method, channels, filters), threads)
+        total = _total(at_points, tiles, (method.points, channels, filters), threads)
+        with np.errstate(all="ignore"):
+            out[...] = method.weights_grad(total)
+        if np.isfinite(out).all():  # If not, Winograd has smeared it over other taps.
+            return
+
+    def directly(tile: Tile, term: Array) -> None:
+        np.matmul(columns_of(x, tile, window, start).T, dy[tile].reshape(-1, filters), out=term)
+
+    tiles = split(dy.shape, tile_pixels(depth, filters), threads)
+    out[...] = _total(directly, tiles, (depth, filters), threads).reshape(out.shape)
+
+
+def depthwise_filter_grad(x: Array, dy: Array, window: Window, out: Array, threads: int) -> None:
+    """The weight gradient of a depthwise convolution. No array is empty."""
+    (tall, wide, _, multiplier), filters = out.shape, dy.shape[3]
+    x = dense(x) if multiplier == 1 else x.repeat(multiplier, 3)
+    dy, start = dense(dy), corner(window, x.shape)
+
+    def term(tile: Tile, total: Array) -> None:
+        seen, grads = windows(x, tile, window, start), dy[tile]
+        # Summing over columns last leaves `einsum` whole rows to run along.
+        by_column = scratch("products", (tall, wide, grads.shape[2], filters))
+        np.einsum("nhwijc,nhwc->ijwc", seen, grads, out=by_column)
+        np.matmul(np.ones(grads.shape[2], FLOAT), by_column, out=total)
+
+    threads = threads_for(2 * tall * wide * dy.size, threads)
+    tiles = split(dy.shape, CACHE // filters, threads)
+    out[...] = _total(term, tiles, (tall, wide, filters), threads).reshape(out.shape)

@@ -1,0 +1,30 @@
+"""What the convolution kernels have in common."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+from slimlite.kernels.tuned.elementwise import Epilogue
+from slimlite.kernels.tuned.memory import dense
+from slimlite.kernels.tuned.tiles import Corner, corner
+from slimlite.kernels.window import Array, Window
+
+__all__ = ["SlidingLayer"]
+
+
+class SlidingLayer(ABC):
+    """A `Prepared` kernel that slides a window over its input."""
+
+    def __init__(self, window: Window, epilogue: Epilogue, threads: int) -> None:
+        self.window, self.epilogue, self.threads = window, epilogue, threads
+
+    def __call__(self, x: Array, residual: Array | None, out: Array) -> None:
+        if x.size and out.size:
+            self.run(dense(x), corner(self.window, x.shape), residual, out)
+        elif out.size:
+            out[...] = 0
+            self.epilogue.apply(out, residual)
+
+    @abstractmethod
+    def run(self, x: Array, start: Corner, residual: Array | None, out: Array) -> None:
+        """Fill `out`, which may be strided, from the windows of dense `x` that begin at `start`."""
