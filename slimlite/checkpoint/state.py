@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable
 
@@ -104,11 +105,23 @@ def _missing_step(path: str, prefix: str) -> str:
 def _load_state(path: str) -> CheckpointState:
     folder = os.path.dirname(path)
     recorded, history = statefile.read_state(path)
+    recorded, *history = (_respell(folder, entry) for entry in [recorded, *history])
     latest = _locate_latest(folder, recorded)
     return CheckpointState(
         prefix_of(latest) or latest,
         [_locate_earlier(folder, entry, recorded, latest) for entry in history],
     )
+
+
+def _respell(folder: str, recorded: str) -> str:
+    """Spell accents as the files do: macOS decomposes them, and a locale may not have them."""
+    if recorded.isascii():
+        return recorded
+    spellings = [recorded, *(unicodedata.normalize(form, recorded) for form in ("NFC", "NFD"))]
+    if os.name == "posix":
+        spellings = [os.fsdecode(text.encode(errors="surrogateescape")) for text in spellings]
+    present = (text for text in spellings if is_prefix(os.path.join(folder, _parts(text)[-1])))
+    return next(present, spellings[0])
 
 
 def _parts(recorded: str) -> list[str]:

@@ -23,6 +23,7 @@ _FIELD = re.compile(
       | '(?P<single>(?:[^'\\]|\\.)*)'
       | [\u201c\u201d](?P<curly>[^\u201c\u201d]*)[\u201c\u201d]
       | (?P<bare>[^\s"'\u201c\#](?:[^"\#]*[^\s"\#])?)
+      | $
     )\s*[,;]?""",
     re.VERBOSE,
 )
