@@ -1,0 +1,96 @@
+"""The C kernels. Arrays are aligned, C-contiguous float32 unless noted, and every size is checked.
+
+"Padded" means to a multiple of 16 along the last axis. Results go to the last array.
+"""
+
+from slimlite.kernels.native.arguments import Axes, Engine, Finish
+from slimlite.kernels.window import Array
+
+def instruction_sets() -> list[str]:
+    """The variants that this CPU runs, fastest first."""
+
+def pack(engine: Engine, weights: Array, packed: Array, /) -> bool:
+    """Reorder `[h, w, in, out]` weights, with any strides; return whether all are finite."""
+
+def winograd_pack(
+    engine: Engine, packed: Array, filters: int, side: int, transformed: Array, /
+) -> None:
+    """Transform packed 3x3 weights into `[side + 2, side + 2, in, padded out]` values."""
+
+def convolve(
+    engine: Engine,
+    axes: Axes,
+    packed: Array,
+    side: int,
+    transformed: Array | None,
+    finish: Finish,
+    x: Array,
+    residual: Array | None,
+    out: Array,
+    /,
+) -> None:
+    """Convolve: in Winograd tiles of this side if there are transformed weights, else directly."""
+
+def depthwise(
+    engine: Engine,
+    axes: Axes,
+    weights: Array,
+    finish: Finish,
+    x: Array,
+    residual: Array | None,
+    out: Array,
+    /,
+) -> None:
+    """Convolve each channel with its own finite weights, given as `[h, w, padded channels]`."""
+
+def max_pool(engine: Engine, axes: Axes, x: Array, out: Array, /) -> None: ...
+def avg_pool(engine: Engine, axes: Axes, x: Array, out: Array, /) -> None: ...
+def max_pool_grad(
+    engine: Engine, axes: Axes, x: Array, y: Array, dy: Array, out: Array, /
+) -> None: ...
+def filter_grad(engine: Engine, axes: Axes, x: Array, dy: Array, parts: Array, /) -> None:
+    """Write `[groups, taps, in, padded out]` parts, whose sum is the gradient."""
+
+def depthwise_filter_grad(engine: Engine, axes: Axes, x: Array, dy: Array, parts: Array, /) -> None:
+    """Write `[groups, taps, 1, padded channels]` float64 parts, whose sum is the gradient."""
+
+def resize(
+    engine: Engine, down: tuple[Array, Array], across: tuple[Array, Array], x: Array, out: Array, /
+) -> None:
+    """Resize, given each axis's int64 indices and their weights, both `[outputs, taps]`."""
+
+def affine(
+    engine: Engine,
+    period: int,
+    center: Array | None,
+    scale: Array | None,
+    finish: Finish,
+    x: Array,
+    residual: Array | None,
+    dy: Array | None,
+    dy_scale: Array | None,
+    gate: Array | None,
+    out: Array,
+    /,
+) -> None:
+    """Finish `(x - center) * scale + dy * dy_scale`, where the padded terms repeat every `period`.
+
+    Here and in `column_sums`, `dy` counts as zero where there is a `gate` that is not positive.
+    """
+
+def column_sums(
+    engine: Engine,
+    period: int,
+    center: Array | None,
+    x: Array,
+    dy: Array | None,
+    gate: Array | None,
+    parts: Array,
+    /,
+) -> None:
+    """Sum `d` and `d * (x - center)` into `[groups, 2, padded period]` float64 parts.
+
+    `d` is `dy`, or without one `x - center`.
+    """
+
+def relu_grad(engine: Engine, dy: Array, y: Array, out: Array, /) -> None: ...

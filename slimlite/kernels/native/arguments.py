@@ -1,0 +1,96 @@
+"""Arrays, windows and activations in the forms that the C kernels take."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from slimlite.kernels.backend import Activation
+from slimlite.kernels.window import Array, Window
+
+__all__ = [
+    "Axes",
+    "Axis",
+    "Engine",
+    "Finish",
+    "axes_of",
+    "dense",
+    "finish_of",
+    "padded",
+    "padded_length",
+]
+
+_PADDING = 16
+_BOUNDS = {"relu": (0.0, math.inf), "relu6": (0.0, 6.0)}
+
+
+class Engine(NamedTuple):
+    """Which variant of the kernels runs, and in how many threads."""
+
+    instruction_set: str
+    threads: int
+
+
+class Axis(NamedTuple):
+    """Step `i` reads inputs `i * stride - pad + tap * rate` and writes output `first + i * step`."""
+
+    taps: int
+    stride: int
+    rate: int
+    pad: int
+    first: int = 0
+    step: int = 1
+
+
+Axes: TypeAlias = tuple[Axis, ...]
+
+
+class Finish(NamedTuple):
+    """After the bias and the residual, negative values get the slope, or else all are clamped."""
+
+    bias: Array
+    slope: Array | None
+    low: float
+    high: float
+
+
+def dense(x: Array) -> Array:
+    """`x` itself if it is C-contiguous and aligned, and otherwise a copy that is."""
+    flags = x.flags
+    return x if flags.c_contiguous and flags.aligned else x.copy()
+
+
+def padded_length(channels: int) -> int:
+    """The number of channels, rounded up to whole vectors."""
+    return -(-channels // _PADDING) * _PADDING
+
+
+def padded(values: Array | float, channels: int) -> Array:
+    """Values for each channel, or one for all, as float32 with zeros up to whole vectors."""
+    result = np.zeros(padded_length(channels), np.float32)
+    result[:channels] = values
+    return result
+
+
+def finish_of(bias: Array | None, activation: Activation, channels: int) -> Finish:
+    """The bias and the activation for this many channels."""
+    low, high = _BOUNDS.get(activation.kind, (-math.inf, math.inf))
+    slope = None
+    if activation.kind not in _BOUNDS and activation.slope is not None:
+        slope = padded(activation.slope, channels)
+    # Adding -0.0 changes no number, whereas 0.0 would change the sign of a zero.
+    return Finish(padded(-0.0 if bias is None else bias, channels), slope, low, high)
+
+
+@lru_cache(maxsize=1024)
+def axes_of(window: Window, sizes: tuple[int, ...]) -> Axes:
+    """The window over an image of this height and width.
+
+    >>> axes_of(Window((3, 3), (2, 2), (1, 1), "SAME"), (7, 8))[0]
+    Axis(taps=3, stride=2, rate=1, pad=1, first=0, step=1)
+    """
+    pads = [before for before, _ in window.pads(sizes)]
+    return tuple(map(Axis, window.size, window.stride, window.rate, pads))

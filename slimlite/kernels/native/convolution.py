@@ -1,0 +1,111 @@
+"""Weights in the layouts of the C kernels, and the choice between direct and Winograd."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+
+from slimlite.kernels.backend import Prepared
+from slimlite.kernels.native import _kernels
+from slimlite.kernels.native.arguments import Axes, Engine, Finish, axes_of, dense, padded_length
+from slimlite.kernels.tuned.memory import aligned
+from slimlite.kernels.window import Array, Window
+
+__all__ = ["DepthwiseFilters", "Filters", "forward", "winograd_side"]
+
+# Costs, in multiplications: to fetch a weight from memory, to make a transformed weight, and to
+# transform one value of a tile on the way in or out.
+_FETCH, _TRANSFORM_WEIGHT, _TRANSFORM_VALUE = 20, 30, 12
+
+
+def _tiles(length: int, rate: int, side: int) -> int:
+    stretches, rest = divmod(length, side * rate)
+    return stretches * rate + min(rest, rate)
+
+
+@lru_cache(maxsize=1024)
+def winograd_side(axes: Axes, channels: int, shape: tuple[int, ...], reused: bool) -> int:
+    """The side of the quickest Winograd tile for an output of this shape, or 0 for none.
+
+    >>> same = axes_of(Window((3, 3), (1, 1), (1, 1), "SAME"), (56, 56))
+    >>> [winograd_side(same, 256, (1, n, n, 256), reused=True) for n in (56, 12, 4)]
+    [4, 2, 0]
+    """
+    if channels < 8 or any((axis.taps, axis.stride, axis.step) != (3, 1, 1) for axis in axes):
+        return 0
+    batch, height, width, filters = shape
+    filters = padded_length(filters)
+    weights, values = channels * filters, padded_length(channels) + filters
+    # Transformed weights take memory, so they must save a good part of the time.
+    costs = {0: 0.8 * 9 * weights * max(batch * height * width, _FETCH)}
+    for side in (2, 4):
+        tiles = batch * _tiles(height, axes[0].rate, side) * _tiles(width, axes[1].rate, side)
+        each_weight = max(tiles, _FETCH) + (0 if reused else _TRANSFORM_WEIGHT)
+        costs[side] = (side + 2) ** 2 * (weights * each_weight + tiles * values * _TRANSFORM_VALUE)
+    return min(costs, key=costs.__getitem__)
+
+
+class Filters:
+    """Packed `[h, w, in, out]` weights. Winograd's forms are derived from them on first use."""
+
+    def __init__(self, engine: Engine, weights: Array, reused: bool) -> None:
+        self._engine, self._reused = engine, reused
+        self._channels, self._filters = weights.shape[2:]
+        self._packed = aligned((*weights.shape[:3], padded_length(self._filters)))
+        self._transformed: dict[int, Array | None] = {0: None}
+        self.finite = _kernels.pack(
+            engine, weights if weights.flags.aligned else weights.copy(), self._packed
+        )
+
+    def apply(
+        self, axes: Axes, finish: Finish, x: Array, residual: Array | None, out: Array
+    ) -> None:
+        """Convolve a dense `x`."""
+        side = winograd_side(axes, self._channels, out.shape, self._reused) if self.finite else 0
+        if side not in self._transformed:
+            transformed = aligned((side + 2, side + 2, *self._packed.shape[2:]))
+            _kernels.winograd_pack(self._engine, self._packed, self._filters, side, transformed)
+            self._transformed[side] = transformed
+        _kernels.convolve(
+            self._engine,
+            axes,
+            self._packed,
+            side,
+            self._transformed[side],
+            finish,
+            x,
+            residual,
+            out,
+        )
+
+
+class DepthwiseFilters:
+    """Padded `[h, w, channels]` weights."""
+
+    def __init__(self, engine: Engine, weights: Array) -> None:
+        channels = weights.shape[2]
+        self._engine = engine
+        self._weights = aligned((*weights.shape[:2], padded_length(channels)))
+        self._weights[..., :channels] = weights
+        self._weights[..., channels:] = 0
+        self.finite = bool(np.isfinite(self._weights).all())
+
+    def apply(
+        self, axes: Axes, finish: Finish, x: Array, residual: Array | None, out: Array
+    ) -> None:
+        """Convolve a dense `x`, each of whose channels may have several filters."""
+        if x.shape[3] != out.shape[3]:
+            x = x.repeat(out.shape[3] // x.shape[3], axis=3)
+        _kernels.depthwise(self._engine, axes, self._weights, finish, x, residual, out)
+
+
+def forward(filters: Filters | DepthwiseFilters, window: Window, finish: Finish) -> Prepared:
+    """The kernel that slides these filters over its input."""
+
+    def kernel(x: Array, residual: Array | None, out: Array) -> None:
+        if residual is not None:
+            residual = dense(residual)
+        filters.apply(axes_of(window, x.shape[1:3]), finish, dense(x), residual, out)
+
+    return kernel

@@ -1,0 +1,82 @@
+/* The weight gradient of a convolution: patches, transposed, times dy. A task sums one group of
+ * pixels into a slice of that group's part, which is [h * w * in][padded filters]. */
+
+enum {
+    CHUNK = 96,  /* Pixels in one product: a panel of their dy fits the first-level cache. */
+    SLICE = 192, /* Rows of the gradient in one task. */
+    PATCH_PITCH = SLICE + 16,
+};
+
+typedef struct {
+    const WeightGradient *gradient;
+    i64 slices;
+} FilterGrad;
+
+typedef struct {
+    float patches[CHUNK][PATCH_PITCH], dy[CHUNK * WIDEST];
+    const float *rows[SLICE];
+    Corner corners[CHUNK]; /* Of the windows, in the padded input. */
+} FilterGradScratch;
+
+static void gather_patches(const Layer *layer, Range pixels, Range slice, FilterGradScratch *s) {
+    const i64 channels = layer->channels, count = pixels.stop - pixels.start;
+    const Axis y = layer->y, x = layer->x;
+    i64 column = pixels.start % x.out, row = pixels.start / x.out % y.out;
+    for (i64 p = 0, image = pixels.start / x.out / y.out; p < count; p++) {
+        s->corners[p] = (Corner){image, row * y.stride, column * x.stride};
+        if (++column == x.out) column = 0, row++;
+        if (row == y.out) row = 0, image++;
+    }
+    for (i64 k = slice.start, length; k < slice.stop; k += length) {
+        i64 tap = k / channels, channel = k % channels, i = tap / x.taps, j = tap % x.taps;
+        length = min(channels - channel, slice.stop - k);
+        for (i64 p = 0; p < count; p++) {
+            const float *from = tap_at(layer, s->corners[p], i, j, NULL);
+            float *to = s->patches[p] + k - slice.start; /* With room for a whole last vector. */
+            EACH_VECTOR(c, n, length,
+                        store(to + c, from ? load_some(from + channel + c, n) : splat(0)));
+        }
+    }
+}
+
+static void filter_grad_task(const void *plan, i64 index, Worker *worker) {
+    const FilterGrad *f = plan;
+    const WeightGradient *gradient = f->gradient;
+    const Layer *layer = &gradient->layer;
+    FilterGradScratch *s = (FilterGradScratch *)worker->scratch;
+    const i64 filters = layer->filters, pitch = round_up(filters, PADDING);
+    const i64 depth = layer->y.taps * layer->x.taps * layer->channels, group = index / f->slices;
+    Range pixels = share(layer->batch * layer->y.out * layer->x.out, gradient->groups, group);
+    Range slice = share(depth, f->slices, index % f->slices);
+    float *part = (float *)gradient->parts + (group * depth + slice.start) * pitch;
+    i64 rows = slice.stop - slice.start;
+    for (i64 r = 0; r < rows; r++) s->rows[r] = &s->patches[0][r];
+
+    for (i64 start = pixels.start; start < pixels.stop && !pool_stopped(worker); start += CHUNK) {
+        i64 count = min(CHUNK, pixels.stop - start);
+        gather_patches(layer, (Range){start, start + count}, slice, s);
+        for (i64 which = 0; which < panel_count(filters); which++) {
+            Panel panel = panel_at(filters, which);
+            for (i64 p = 0; p < count; p++) {
+                const float *from = gradient->dy + (start + p) * filters + panel.start;
+                EACH_VECTOR(c, n, min(panel.width, filters - panel.start),
+                            store(s->dy + p * panel.width + c, load_some(from + c, n)));
+            }
+            multiply(&(Product){
+                .rows = s->rows, .count = rows, .runs = 1, .depth = count, .step = PATCH_PITCH,
+                .weights = s->dy, .panel = panel,
+                .sums = part + panel.start, .sums_pitch = pitch, .carry = start > pixels.start,
+            });
+        }
+    }
+}
+
+static void filter_grad(Run *run, const WeightGradient *gradient) {
+    const Layer *layer = &gradient->layer;
+    i64 depth = layer->y.taps * layer->x.taps * layer->channels;
+    FilterGrad plan = {gradient, ceil_div(depth, SLICE)};
+    if (gradient->groups < run->threads)
+        plan.slices = min(round_up(plan.slices, run->threads), ceil_div(depth, 4 * ROWS));
+    pool_run(run, filter_grad_task, &plan, gradient->groups * plan.slices,
+             sizeof(FilterGradScratch));
+}

@@ -1,0 +1,134 @@
+/* The matrix product under every convolution: up to ROWS rows by a panel of up to PANEL vectors
+ * are summed in registers. Rows are read through pointers, so that no input is copied. */
+
+enum { ROWS = 6, WIDEST = PANEL * LANES };
+
+/* Filters are split into panels of nearly equal width, each a whole number of vectors. */
+typedef struct {
+    i64 start, width;
+} Panel;
+
+INLINE i64 panel_count(i64 filters) { return ceil_div(filters, WIDEST); }
+
+INLINE Panel panel_at(i64 filters, i64 index) {
+    Range vectors = share(ceil_div(filters, LANES), panel_count(filters), index);
+    return (Panel){vectors.start * LANES, (vectors.stop - vectors.start) * LANES};
+}
+
+typedef struct {
+    /* Row r is `runs` runs of `depth` values: rows[run * pitch + r][offset + k * step]. */
+    const float *const *rows;
+    i64 count, pitch, runs, offset, depth, step;
+    const float *weights; /* [runs][depth][panel.width] */
+    const float *next;    /* The weights of the next product, fetched while this one runs. */
+    Panel panel;
+    /* Row r goes to sums + r * sums_pitch, and with `carry` is added to what is there. */
+    float *sums;
+    i64 sums_pitch;
+    bool carry;
+    /* With a layer, row r is instead finished and goes to the output at places[r]. */
+    const Layer *layer;
+    const i64 *places;
+} Product;
+
+/* Spreads the fetching of the next weights evenly over a product's steps. */
+typedef struct {
+    uintptr_t address, step;
+} Lookahead;
+
+INLINE void fetch_outputs(const Product *p, i64 first, const int rows, const int vectors) {
+    const float *output = p->layer->output, *residual = p->layer->finish.residual;
+    UNROLL for (int r = 0; r < rows; r++) {
+        i64 place = p->places[first + r] + p->panel.start;
+        UNROLL for (int at = 0; at < vectors * LANES; at += 16) {
+            __builtin_prefetch(output + place + at, 1);
+            if (residual) __builtin_prefetch(residual + place + at);
+        }
+    }
+}
+
+/* The general way to finish rows, kept out of the unrolled code. */
+static void finish_rows(const Product *p, i64 first, int rows, const float *sums) {
+    const Finish finish = p->layer->finish;
+    float *output = p->layer->output;
+    i64 start = p->panel.start, columns = min(p->panel.width, p->layer->filters - start);
+    for (int r = 0; r < rows; r++, sums += WIDEST) {
+        i64 place = p->places[first + r] + start;
+        EACH_VECTOR(c, n, columns, emit(&finish, load(sums + c), start + c, output, place + c, n));
+    }
+}
+
+#define EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
+
+INLINE void multiply_tile(const Product *p, i64 first, Lookahead *lookahead, const int rows,
+                          const int vectors) {
+    Vector sums[ROWS][PANEL];
+    EACH_SUM sums[r][v] = splat(0);
+    const Layer *layer = p->layer;
+    if (layer) fetch_outputs(p, first, rows, vectors);
+
+    const float *weights = p->weights;
+    const i64 step = p->step;
+    Lookahead ahead = *lookahead;
+    for (i64 run = 0; run < p->runs; run++) {
+        const float *row[ROWS], *end = weights + p->depth * vectors * LANES;
+        UNROLL for (int r = 0; r < rows; r++) row[r] = p->rows[run * p->pitch + first + r];
+        for (i64 k = p->offset; weights != end; k += step, weights += vectors * LANES) {
+            Vector w[PANEL];
+            UNROLL for (int v = 0; v < vectors; v++) w[v] = load(weights + v * LANES);
+            __builtin_prefetch((const void *)ahead.address, 0, 2);
+            ahead.address += ahead.step;
+            EACH_SUM sums[r][v] += splat(row[r][k]) * w[v];
+        }
+    }
+    lookahead->address = ahead.address;
+
+    const i64 pitch = p->sums_pitch, start = p->panel.start;
+    if (p->carry) EACH_SUM sums[r][v] += load(p->sums + (first + r) * pitch + v * LANES);
+    if (!layer) {
+        float *to = p->sums + first * pitch;
+        EACH_SUM store(to + r * pitch + v * LANES, sums[r][v]);
+    } else if (layer->finish.slope || start + vectors * LANES > layer->filters) {
+        float spilled[ROWS * WIDEST];
+        EACH_SUM store(spilled + r * WIDEST + v * LANES, sums[r][v]);
+        finish_rows(p, first, rows, spilled);
+    } else {
+        const Finish finish = layer->finish;
+        const Vector low = splat(finish.low), high = splat(finish.high);
+        float *output = layer->output + start;
+        i64 place[ROWS];
+        UNROLL for (int r = 0; r < rows; r++) place[r] = p->places[first + r];
+        EACH_SUM sums[r][v] += load(finish.bias + start + v * LANES);
+        if (finish.residual)
+            EACH_SUM sums[r][v] += load(finish.residual + start + place[r] + v * LANES);
+        EACH_SUM store(output + place[r] + v * LANES, at_most(at_least(sums[r][v], low), high));
+    }
+}
+
+typedef void (*Tiles)(const Product *, i64 first, i64 tiles, Lookahead *);
+
+#define DEFINE_TILES(rows, vectors)                                                               \
+    static void tiles_##rows##x##vectors(const Product *p, i64 first, i64 tiles, Lookahead *at) { \
+        for (i64 tile = 0; tile < tiles; tile++)                                                  \
+            multiply_tile(p, first + tile * rows, at, rows, vectors);                             \
+    }
+#define NAME_TILES(rows, vectors) tiles_##rows##x##vectors,
+#define EACH_HEIGHT(F, v) F(1, v) F(2, v) F(3, v) F(4, v) F(5, v) F(6, v)
+#if PANEL == 4
+#define EACH_SHAPE(F) EACH_HEIGHT(F, 1) EACH_HEIGHT(F, 2) EACH_HEIGHT(F, 3) EACH_HEIGHT(F, 4)
+#else
+#define EACH_SHAPE(F) EACH_HEIGHT(F, 1) EACH_HEIGHT(F, 2)
+#endif
+
+EACH_SHAPE(DEFINE_TILES)
+
+static void multiply(const Product *p) {
+    static const Tiles shapes[] = {EACH_SHAPE(NAME_TILES)};
+    const Tiles *heights = shapes + (p->panel.width / LANES - 1) * ROWS;
+    /* Tiles of nearly equal height, since a very short one cannot keep the multipliers busy. */
+    i64 tiles = ceil_div(p->count, ROWS), height = p->count / tiles, taller = p->count % tiles;
+    Lookahead ahead = {(uintptr_t)p->next, min(ceil_div(4 * p->panel.width, tiles), 64)};
+    if (!p->next) ahead = (Lookahead){(uintptr_t)p->weights, 0};
+    if (taller) heights[height](p, 0, taller, &ahead);
+    heights[height - 1](p, taller * (height + 1), tiles - taller, &ahead);
+}

@@ -1,0 +1,30 @@
+/* All of the kernels, for a file that has defined LANES, PANEL, NAME and KERNELS. */
+
+#include "vector.h"
+
+#include "multiply.h"
+
+#include "convolve.h"
+#include "winograd.h"
+
+#include "filter_grad.h"
+#include "sliding.h"
+
+#include "columns.h"
+#include "resize.h"
+
+const Kernels KERNELS = {
+    .name = NAME,
+    .pack = pack,
+    .convolve = convolve,
+    .winograd_pack = winograd_pack,
+    .winograd = winograd,
+    .filter_grad = filter_grad,
+    .slide = slide,
+    .depthwise_filter_grad = depthwise_filter_grad,
+    .max_pool_grad = max_pool_grad,
+    .resize = resize,
+    .affine = affine,
+    .column_sums = column_sums,
+    .relu_grad = relu_grad,
+};

@@ -1,0 +1,85 @@
+/* Vectors of LANES floats. Apart from the few intrinsics here, the kernels are portable. */
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 8")
+
+typedef float Vector __attribute__((vector_size(4 * LANES)));
+typedef int32_t Mask __attribute__((vector_size(4 * LANES)));
+typedef float LooseVector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+
+INLINE Vector load(const float *from) { return *(const LooseVector *)from; }
+INLINE void store(float *to, Vector v) { *(LooseVector *)to = v; }
+INLINE Vector splat(float value) { return value - (Vector){0}; }
+
+INLINE Vector choose(Mask where, Vector yes, Vector no) {
+    return (Vector)((where & (Mask)yes) | (~where & (Mask)no));
+}
+
+/* `at_least` and `at_most` let a NaN in `v` through: x86 then returns its second operand. */
+#if LANES == 16
+INLINE Vector at_least(Vector v, Vector low) { return _mm512_max_ps(low, v); }
+INLINE Vector at_most(Vector v, Vector high) { return _mm512_min_ps(high, v); }
+INLINE Vector load_few(const float *from, i64 n) {
+    return _mm512_maskz_loadu_ps((__mmask16)((1u << n) - 1), from);
+}
+INLINE void store_few(float *to, Vector v, i64 n) {
+    _mm512_mask_storeu_ps(to, (__mmask16)((1u << n) - 1), v);
+}
+INLINE bool any(Mask m) { return _mm512_test_epi32_mask((__m512i)m, (__m512i)m); }
+#elif LANES == 8
+INLINE __m256i first_lanes(i64 n) { return (__m256i)((Mask){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)n); }
+INLINE Vector at_least(Vector v, Vector low) { return _mm256_max_ps(low, v); }
+INLINE Vector at_most(Vector v, Vector high) { return _mm256_min_ps(high, v); }
+INLINE Vector load_few(const float *from, i64 n) { return _mm256_maskload_ps(from, first_lanes(n)); }
+INLINE void store_few(float *to, Vector v, i64 n) { _mm256_maskstore_ps(to, first_lanes(n), v); }
+INLINE bool any(Mask m) { return _mm256_movemask_ps((Vector)m); }
+#else
+INLINE Vector at_least(Vector v, Vector low) { return choose(v < low, low, v); }
+INLINE Vector at_most(Vector v, Vector high) { return choose(v > high, high, v); }
+INLINE Vector load_few(const float *from, i64 n) {
+    return (Vector){from[0], n > 1 ? from[1] : 0, n > 2 ? from[2] : 0, 0};
+}
+INLINE void store_few(float *to, Vector v, i64 n) {
+    to[0] = v[0];
+    if (n > 1) to[1] = v[1];
+    if (n > 2) to[2] = v[2];
+}
+INLINE bool any(Mask m) { return m[0] | m[1] | m[2] | m[3]; }
+#endif
+
+/* Touch only the first `n` floats, or a whole vector if there are that many. `n` is positive. */
+INLINE Vector load_some(const float *from, i64 n) {
+    return n >= LANES ? load(from) : load_few(from, n);
+}
+
+INLINE void store_some(float *to, Vector v, i64 n) {
+    if (n >= LANES) store(to, v);
+    else store_few(to, v, n);
+}
+
+INLINE Mask is_nan(Vector v) { return v != v; }
+
+/* Run the statements for each vector of [0, count), with `at` its start and `n` its length. They
+ * are compiled twice, so that whole vectors pay nothing for a short last one. */
+#define EACH_VECTOR(at, n, count, ...)            \
+    do {                                          \
+        const i64 end_ = (count);                 \
+        i64 at = 0;                               \
+        for (; at + LANES <= end_; at += LANES) { \
+            const i64 n = LANES;                  \
+            __VA_ARGS__;                          \
+        }                                         \
+        if (at < end_) {                          \
+            const i64 n = (end_ - at) % LANES;    \
+            __VA_ARGS__;                          \
+        }                                         \
+    } while (0)
+
+/* Finish `n` sums that start at `channel`, and store them at `output + place`. */
+INLINE void emit(const Finish *finish, Vector v, i64 channel, float *output, i64 place, i64 n) {
+    v += load(finish->bias + channel);
+    if (finish->residual) v += load_some(finish->residual + place, n);
+    if (finish->slope) v = choose(v < 0, v * load(finish->slope + channel), v);
+    else v = at_most(at_least(v, splat(finish->low)), splat(finish->high));
+    store_some(output + place, v, n);
+}

@@ -1,0 +1,275 @@
+/* Winograd's 3x3 convolution at stride 1, on output tiles of side 2 or 4. A tile takes one product
+ * at each of (side + 2)^2 points. With a rate, its pixels lie that far apart. */
+
+enum { MAX_SIDE = 4, MAX_SPAN = MAX_SIDE + 2 };
+
+/* Side 4 interpolates at 0, +-NEAR, +-FAR and infinity, which round less than +-1 and +-2 do. */
+static const float NEAR = 0.625f, FAR = 1.5f;
+
+INLINE void transform_weights(const Vector *g, Vector *u, const int side) {
+    const float a = NEAR * NEAR, b = FAR * FAR;
+    if (side == 2) {
+        u[0] = g[0];
+        u[1] = (g[0] + g[2] + g[1]) * 0.5f;
+        u[2] = (g[0] + g[2] - g[1]) * 0.5f;
+    } else {
+        u[0] = g[0] * (1 / (a * b));
+        u[1] = (g[0] + a * g[2] + NEAR * g[1]) * (0.5f / (a * (a - b)));
+        u[2] = (g[0] + a * g[2] - NEAR * g[1]) * (0.5f / (a * (a - b)));
+        u[3] = (g[0] + b * g[2] + FAR * g[1]) * (0.5f / (b * (b - a)));
+        u[4] = (g[0] + b * g[2] - FAR * g[1]) * (0.5f / (b * (b - a)));
+    }
+    u[side + 1] = g[2];
+}
+
+INLINE void transform_input(const Vector *d, Vector *v, const int side) {
+    const float a = NEAR * NEAR, b = FAR * FAR;
+    if (side == 2) {
+        v[0] = d[0] - d[2];
+        v[1] = d[2] + d[1];
+        v[2] = d[2] - d[1];
+        v[3] = d[3] - d[1];
+    } else {
+        v[0] = d[4] - (a + b) * d[2] + (a * b) * d[0];
+        v[1] = (d[4] - b * d[2]) + NEAR * (d[3] - b * d[1]);
+        v[2] = (d[4] - b * d[2]) - NEAR * (d[3] - b * d[1]);
+        v[3] = (d[4] - a * d[2]) + FAR * (d[3] - a * d[1]);
+        v[4] = (d[4] - a * d[2]) - FAR * (d[3] - a * d[1]);
+        v[5] = d[5] - (a + b) * d[3] + (a * b) * d[1];
+    }
+}
+
+INLINE void transform_output(const Vector *m, Vector *y, const int side) {
+    const float a = NEAR * NEAR, b = FAR * FAR;
+    if (side == 2) {
+        y[0] = m[0] + m[1] + m[2];
+        y[1] = m[1] - m[2] + m[3];
+    } else {
+        y[0] = m[0] + (m[1] + m[2]) + (m[3] + m[4]);
+        y[1] = NEAR * (m[1] - m[2]) + FAR * (m[3] - m[4]);
+        y[2] = a * (m[1] + m[2]) + b * (m[3] + m[4]);
+        y[3] = m[5] + (a * NEAR) * (m[1] - m[2]) + (b * FAR) * (m[3] - m[4]);
+    }
+}
+
+typedef struct {
+    const float *packed;
+    float *transformed; /* [panel][point][in][panel's width] */
+    i64 channels, filters, side;
+} WinogradPacking;
+
+INLINE void transform_filters(const float *from, float *to, i64 pitch, const int side) {
+    Vector columns[3][MAX_SPAN], g[3], u[MAX_SPAN];
+    UNROLL for (int j = 0; j < 3; j++) {
+        UNROLL for (int i = 0; i < 3; i++) g[i] = load(from + (3 * i + j) * pitch);
+        transform_weights(g, columns[j], side);
+    }
+    UNROLL for (int i = 0; i < side + 2; i++) {
+        UNROLL for (int j = 0; j < 3; j++) g[j] = columns[j][i];
+        transform_weights(g, u, side);
+        UNROLL for (int j = 0; j < side + 2; j++) store(to + (i * (side + 2) + j) * pitch, u[j]);
+    }
+}
+
+static void winograd_pack_task(const void *plan, i64 index, Worker *worker) {
+    const WinogradPacking *p = plan;
+    Panel panel = panel_at(p->filters, index);
+    i64 pitch = p->channels * panel.width, points = (p->side + 2) * (p->side + 2);
+    const float *from = p->packed + panel.start * p->channels * 9;
+    float *to = p->transformed + panel.start * p->channels * points;
+    for (i64 at = 0; at < pitch; at += LANES) {
+        if (p->side == 2) transform_filters(from + at, to + at, pitch, 2);
+        else transform_filters(from + at, to + at, pitch, 4);
+    }
+}
+
+static void winograd_pack(Run *run, const float *packed, i64 channels, i64 filters, i64 side,
+                          float *transformed) {
+    WinogradPacking plan = {packed, transformed, channels, filters, side};
+    pool_run(run, winograd_pack_task, &plan, panel_count(filters), 0);
+}
+
+typedef struct {
+    const Layer *layer;
+    const float *transformed;
+    i64 side, down, across;
+    Split split;
+    i64 row_pitch, input_pitch, sums_pitch; /* Between tiles, and between points. */
+} Winograd;
+
+/* A tile's first output pixel. */
+typedef struct {
+    i64 image, y, x;
+} Corner;
+
+typedef struct {
+    float *inputs, *sums, *zeros;
+    const float **rows;
+    Corner *corners;
+    i64 bytes;
+} WinogradScratch;
+
+static WinogradScratch winograd_scratch(const Winograd *w, char *scratch) {
+    WinogradScratch s = {0};
+    i64 points = (w->side + 2) * (w->side + 2);
+    s.inputs = carve(scratch, &s.bytes, 4 * points * w->input_pitch);
+    s.sums = carve(scratch, &s.bytes, 4 * points * w->sums_pitch);
+    s.zeros = carve(scratch, &s.bytes, 4 * w->row_pitch);
+    s.rows = carve(scratch, &s.bytes, 8 * w->split.pitch);
+    s.corners = carve(scratch, &s.bytes, sizeof(Corner) * w->split.pitch);
+    return s;
+}
+
+/* Along an axis, each stretch of side * rate outputs is covered by `rate` interleaved tiles. */
+static i64 tile_count(Axis axis, i64 side) {
+    return axis.out / (side * axis.rate) * axis.rate + min(axis.out % (side * axis.rate), axis.rate);
+}
+
+static Corner corner_at(const Winograd *w, i64 tile) {
+    i64 x = tile % w->across, y = tile / w->across % w->down;
+    i64 ry = w->layer->y.rate, rx = w->layer->x.rate;
+    return (Corner){tile / w->across / w->down, y / ry * ry * w->side + y % ry,
+                    x / rx * rx * w->side + x % rx};
+}
+
+/* The input at tap (i, j) from an output pixel. */
+INLINE const float *tap_at(const Layer *layer, Corner at, i64 i, i64 j, const float *zeros) {
+    i64 y = at.y - layer->y.pad + i * layer->y.rate, x = at.x - layer->x.pad + j * layer->x.rate;
+    if (!within(y, layer->y.in) || !within(x, layer->x.in)) return zeros;
+    return layer->input + ((at.image * layer->y.in + y) * layer->x.in + x) * layer->channels;
+}
+
+INLINE i64 place_at(const Layer *layer, Corner at) {
+    return ((at.image * layer->y.out + at.y) * layer->x.out + at.x) * layer->filters;
+}
+
+INLINE void read_tile(const Winograd *w, Corner corner, const float *zeros, float *to,
+                      const int side) {
+    const int span = side + 2;
+    const i64 pitch = w->input_pitch;
+    const float *pixels[MAX_SPAN][MAX_SPAN];
+    UNROLL for (int i = 0; i < span; i++)
+        UNROLL for (int j = 0; j < span; j++) pixels[i][j] = tap_at(w->layer, corner, i, j, zeros);
+    EACH_VECTOR(c, n, w->layer->channels, {
+        Vector lines[MAX_SPAN][MAX_SPAN], d[MAX_SPAN], v[MAX_SPAN];
+        UNROLL for (int i = 0; i < span; i++) {
+            UNROLL for (int j = 0; j < span; j++) d[j] = load_some(pixels[i][j] + c, n);
+            transform_input(d, lines[i], side);
+        }
+        UNROLL for (int j = 0; j < span; j++) {
+            UNROLL for (int i = 0; i < span; i++) d[i] = lines[i][j];
+            transform_input(d, v, side);
+            UNROLL for (int i = 0; i < span; i++) store(to + (i * span + j) * pitch + c, v[i]);
+        }
+    });
+}
+
+/* Returns whether all of the tile's sums were finite. */
+INLINE bool write_tile(const Winograd *w, Corner corner, Panel panel, const float *from,
+                       const int side) {
+    const int span = side + 2;
+    const Layer *layer = w->layer;
+    const Finish finish = layer->finish;
+    const i64 pitch = w->sums_pitch, place = place_at(layer, corner) + panel.start;
+    const i64 right = layer->x.rate * layer->filters;
+    const i64 down = layer->y.rate * layer->x.out * layer->filters;
+    const i64 height = overlap(corner.y, layer->y.rate, side, layer->y.out).stop;
+    const i64 width = overlap(corner.x, layer->x.rate, side, layer->x.out).stop;
+    float *output = layer->output;
+    Vector poison = splat(0);
+    EACH_VECTOR(c, n, min(panel.width, layer->filters - panel.start), {
+        Vector columns[MAX_SPAN][MAX_SIDE], m[MAX_SPAN], y[MAX_SIDE];
+        UNROLL for (int j = 0; j < span; j++) {
+            UNROLL for (int i = 0; i < span; i++) m[i] = load(from + (i * span + j) * pitch + c);
+            transform_output(m, columns[j], side);
+        }
+        UNROLL for (int i = 0; i < side; i++) {
+            UNROLL for (int j = 0; j < span; j++) m[j] = columns[j][i];
+            transform_output(m, y, side);
+            poison += (side == 2 ? y[0] + y[1] : (y[0] + y[1]) + (y[2] + y[3])) * 0;
+            UNROLL for (int j = 0; j < side; j++)
+                if (i < height && j < width)
+                    emit(&finish, y[j], panel.start + c, output, place + i * down + j * right + c, n);
+        }
+    });
+    return !any(is_nan(poison));
+}
+
+/* The transforms smear a NaN or an infinity over its tile, so such a tile is computed directly. */
+static void redo_tile(const Winograd *w, Corner corner, Panel panel, const float *zeros) {
+    const Layer *layer = w->layer;
+    const float *rows[9][MAX_SIDE * MAX_SIDE];
+    i64 places[MAX_SIDE * MAX_SIDE], count = 0;
+    for (i64 i = 0; i < w->side * w->side; i++) {
+        Corner at = {corner.image, corner.y + i / w->side * layer->y.rate,
+                     corner.x + i % w->side * layer->x.rate};
+        if (at.y >= layer->y.out || at.x >= layer->x.out) continue;
+        for (int tap = 0; tap < 9; tap++) rows[tap][count] = tap_at(layer, at, tap / 3, tap % 3, zeros);
+        places[count++] = place_at(layer, at);
+    }
+    multiply(&(Product){
+        .rows = (const float **)rows, .count = count, .pitch = MAX_SIDE * MAX_SIDE,
+        .runs = 9, .depth = layer->channels, .step = 1,
+        .weights = layer->weights + panel.start * 9 * layer->channels, .panel = panel,
+        .layer = layer, .places = places,
+    });
+}
+
+static void winograd_task(const void *plan, i64 index, Worker *worker) {
+    const Winograd *w = plan;
+    const i64 channels = w->layer->channels, points = (w->side + 2) * (w->side + 2);
+    WinogradScratch s = winograd_scratch(w, worker->scratch);
+    i64 block = index / w->split.groups;
+    Range tiles = block_at(&w->split, block);
+    Range panels = share(w->split.panels, w->split.groups, index % w->split.groups);
+    i64 count = tiles.stop - tiles.start;
+
+    if (worker->memo < 0) memset(s.zeros, 0, 4 * w->row_pitch);
+    for (i64 t = 0; t < count && worker->memo != block; t++) {
+        float *row = s.inputs + t * w->row_pitch;
+        s.rows[t] = row;
+        s.corners[t] = corner_at(w, tiles.start + t);
+        if (w->side == 2) read_tile(w, s.corners[t], s.zeros, row, 2);
+        else read_tile(w, s.corners[t], s.zeros, row, 4);
+    }
+    worker->memo = block;
+
+    for (i64 which = panels.start; which < panels.stop && !pool_stopped(worker); which++) {
+        Panel panel = panel_at(w->layer->filters, which);
+        Product p = {
+            .rows = s.rows, .count = count, .runs = 1, .depth = channels, .step = 1,
+            .next = w->transformed + panel.start * points * channels,
+            .panel = panel, .sums_pitch = panel.width,
+        };
+        for (i64 point = 0; point < points; point++) {
+            bool wraps = point + 1 == points && which + 1 == w->split.panels;
+            p.weights = p.next;
+            p.next = wraps ? w->transformed : p.weights + channels * panel.width;
+            p.offset = point * w->input_pitch;
+            p.sums = s.sums + point * w->sums_pitch;
+            if (channels > SLAB_DEPTH) multiply_in_slabs(p);
+            else multiply(&p);
+        }
+        for (i64 t = 0; t < count; t++) {
+            const float *sums = s.sums + t * panel.width;
+            bool finite = w->side == 2 ? write_tile(w, s.corners[t], panel, sums, 2)
+                                       : write_tile(w, s.corners[t], panel, sums, 4);
+            if (!finite) redo_tile(w, s.corners[t], panel, s.zeros);
+        }
+    }
+}
+
+static void winograd(Run *run, const Layer *layer, const float *transformed, i64 side) {
+    Winograd w = {layer, transformed, side, tile_count(layer->y, side), tile_count(layer->x, side)};
+    i64 depth = (side + 2) * (side + 2) * layer->channels;
+    /* Small weights stay in cache beside a small block. Large ones stream past a large block. */
+    i64 largest = clamp(depth * layer->filters / 8192, 12, 60);
+    w.split = split(run, layer->batch * w.down * w.across, min(largest, 24), largest, depth,
+                    layer->filters);
+    /* An odd number of cache lines between points keeps them out of each other's cache sets. */
+    w.row_pitch = round_up(layer->channels, LANES);
+    w.input_pitch = round_up(w.split.pitch * w.row_pitch, 32) + 16;
+    w.sums_pitch = round_up(w.split.pitch * panel_at(layer->filters, 0).width, 32) + 16;
+    pool_run(run, winograd_task, &w, w.split.blocks * w.split.groups,
+             winograd_scratch(&w, NULL).bytes);
+}
