@@ -90,5 +90,6 @@ def describe_folder(folder: str) -> str:
     ]
     if not names:
         return f"The folder {shown} holds no checkpoint."
+    listed = ", ".join(name or ".index" for name in names[-30:])
     earlier = f"{len(names) - 30} others, " if len(names) > 30 else ""
-    return f"The checkpoints in {shown} are: {earlier}{', '.join(names[-30:])}."
+    return f"The checkpoints in {shown} are: {earlier}{listed}."

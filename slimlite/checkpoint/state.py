@@ -125,7 +125,7 @@ def _respell(folder: str, recorded: str) -> str:
 
 
 def _parts(recorded: str) -> list[str]:
-    return [part for part in re.split(r"[/\\]", recorded) if part] or [""]
+    return re.split(r"[/\\]+", recorded.lstrip("/\\"))
 
 
 def _as_recorded(folder: str, recorded: str) -> str:

@@ -160,6 +160,13 @@ def test_a_copied_folder_never_leads_to_the_original(run, tmp_path):
     assert history == [str(copy / "m-1"), str(copy / "m-2")]
 
 
+@pytest.mark.parametrize("recorded", [".", "/gone/run/", r"C:\\run\\"])
+def test_a_checkpoint_saved_under_its_folders_name_alone(run, recorded):
+    touch(run, "", "other")
+    state(run, recorded)
+    assert resolve(run) == latest_checkpoint(run) == os.path.join(run, "")
+
+
 def test_a_lone_state_file_may_point_elsewhere(run, tmp_path):
     touch(tmp_path, "elsewhere/m")
     state(run, (tmp_path / "elsewhere/m").as_posix())
