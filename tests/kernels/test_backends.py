@@ -5,6 +5,17 @@ import pytest
 
 from slimlite.kernels.backend import Activation
 from slimlite.kernels.plain.resize import Sampling
+from slimlite.kernels.tuned import (
+    TunedBackend,
+    blas,
+    convolution,
+    depthwise,
+    elementwise,
+    filter_grad,
+    pooling,
+    resize,
+    tiles,
+)
 from slimlite.kernels.window import Window
 from tests.kernels.cases import PLAIN, Draw, agree, assert_close, garbage
 
@@ -33,6 +44,7 @@ LARGE = {
     "3x3 strided": ((1, 14, 14, 128), 128, square(3, 2)),
     "3x3 dilated": ((1, 33, 35, 40), 24, square(3, rate=2)),
     "3x3 widely dilated": ((1, 21, 19, 96), 16, square(3, rate=12)),
+    "few pixels for many weights": ((5, 6, 5, 70), 130, square(5, padding="VALID")),
     "one filter": ((1, 50, 47, 24), 1, square(5)),
 }
 LARGE_PER_CHANNEL = {
@@ -212,6 +224,33 @@ def test_large_resizes(backend, method):
     draw = Draw(len(method), specials=True)
     check_resize(backend, draw, (2, 31, 37, 21), (90, 75), method)
     check_resize(backend, draw, (1, 301, 290, 3), (40, 133), method)
+
+
+@pytest.fixture(params=[0, 20_000])
+def tiny_tiles(request, monkeypatch):
+    """A NumPy backend that cuts small images as it would huge ones, for each kind of BLAS."""
+    for module in (convolution, depthwise, elementwise, filter_grad, pooling, resize):
+        monkeypatch.setattr(module, "CACHE", 2000)
+    monkeypatch.setattr(convolution, "_LARGEST_TILE", 8000)
+    monkeypatch.setattr(tiles, "_WAKING", 1000)
+    monkeypatch.setattr(blas, "unpacked_limit", lambda: request.param)
+    monkeypatch.setattr(convolution, "_plan", convolution._plan.__wrapped__)
+    return TunedBackend(3)
+
+
+def test_numpy_kernels_on_tiny_tiles(tiny_tiles, draws):
+    for draw in draws[:4]:
+        window, pool = draw.window(), draw.window(pooling=True)
+        for each, shape in [(window, draw.shape(window)), (square(3), (2, 13, 41, 64))]:
+            filters = draw.channels()
+            check_convolution(tiny_tiles, draw, [shape], filters, each)
+            check_transposed(tiny_tiles, draw, [shape], filters, each)
+            check_filter_grad(tiny_tiles, draw, shape, filters, each)
+        check_depthwise(tiny_tiles, draw, draw.shape(window), draw.integer(1, 2), window)
+        check_pooling(tiny_tiles, draw, draw.shape(pool), pool)
+        check_batch_norm(tiny_tiles, draw, draw.shape(pool))
+        check_affine(tiny_tiles, draw, draw.shape(pool))
+        check_resize(tiny_tiles, draw, draw.shape(pool), (37, 11), "bicubic")
 
 
 def test_one_kernel_serves_sizes_that_need_different_methods(backend):

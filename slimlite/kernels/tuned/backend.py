@@ -13,7 +13,7 @@ from slimlite.kernels.tuned.convolution import Convolution
 from slimlite.kernels.tuned.depthwise import Depthwise
 from slimlite.kernels.tuned.elementwise import Affine, Epilogue
 from slimlite.kernels.tuned.memory import aligned
-from slimlite.kernels.tuned.transposed import Transposed
+from slimlite.kernels.tuned.transposed import Phases, Transposed
 from slimlite.kernels.window import Array, Window
 
 __all__ = ["TunedBackend"]
@@ -61,14 +61,7 @@ class TunedBackend(Backend):
         activation: Activation,
         reused: bool,
     ) -> Prepared:
-        if not np.isfinite(weights).all():
-            return super().transposed(weights, window, bias, activation, reused)
-        epilogue = Epilogue(bias, activation)
-
-        def phase(taps: Array, part: Window) -> Convolution:
-            return Convolution(taps, part, epilogue, reused, self.threads)
-
-        return Transposed(weights.transpose(0, 1, 3, 2), window, epilogue, phase)
+        return Transposed(weights, window, Epilogue(bias, activation), reused, self.threads)
 
     def affine(self, scale: Array | None, bias: Array | None, activation: Activation) -> Prepared:
         return Affine(scale, Epilogue(bias, activation), self.threads)
@@ -86,7 +79,7 @@ class TunedBackend(Backend):
         def phase(taps: Array, part: Window) -> Depthwise:
             return Depthwise(taps, part, epilogue, self.threads)
 
-        kernel = Transposed(weights.reshape(tall, wide, -1, 1), window, epilogue, phase)
+        kernel = Phases(weights.reshape(tall, wide, -1, 1), window, epilogue, phase)
         if multiplier == 1:
             return kernel(dy, None, out)
         each = aligned((*out.shape[:3], dy.shape[3]))

@@ -6,11 +6,13 @@ import os
 import threading
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
 __all__ = ["helping", "single_threaded", "unpacked_limit"]
 
 _AVX512_CORES = {"skylakex", "cooperlake", "sapphirerapids"}
+
+_Counts: TypeAlias = list[tuple[Any, int]]  # Libraries, with the thread counts to give back.
 
 
 @cache
@@ -48,26 +50,18 @@ def _set_threads(library: Any, count: int) -> None:
         library.clear_controlling_thread()
 
 
-class _Limit:
-    """A limit of one thread on some libraries, and the number of runs that rely on it."""
+def _impose(libraries: list[Any], saved: _Counts) -> None:
+    for library in libraries:
+        count = library.get_num_threads()
+        if count and count > 1:
+            saved.append((library, count))
+            _set_threads(library, 1)
 
-    __slots__ = ("runs", "saved")
 
-    def __init__(self) -> None:
-        self.runs = 0
-        self.saved: list[tuple[Any, int]] = []
-
-    def impose(self, libraries: list[Any]) -> None:
-        for library in libraries:
-            count = library.get_num_threads()
-            if count and count > 1:
-                self.saved.append((library, count))
-                _set_threads(library, 1)
-
-    def lift(self) -> None:
-        while self.saved:
-            _set_threads(*self.saved[-1])
-            self.saved.pop()
+def _lift(saved: _Counts) -> None:
+    while saved:
+        _set_threads(*saved[-1])
+        saved.pop()
 
 
 class _SingleThreaded:
@@ -75,39 +69,36 @@ class _SingleThreaded:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._process = _Limit()
-        self._threads: dict[int, _Limit] = {}
+        self._saved: _Counts = []
+        self._runs: dict[int, list[_Counts]] = {}  # For each thread, what each of its runs saved.
 
     def __enter__(self) -> None:
-        thread = threading.get_ident()
+        own: _Counts = []
+        if libraries := _limited(True):
+            _impose(libraries, own)
         with self._lock:
-            own = self._threads.get(thread)
-            if own is None:
-                if not self._threads:
-                    self._process.impose(_limited(False))
-                own = _Limit()
-                own.impose(_limited(True))
-                self._threads[thread] = own
-            own.runs += 1
+            if not self._runs:
+                _impose(_limited(False), self._saved)
+            self._runs.setdefault(threading.get_ident(), []).append(own)
 
     def __exit__(self, *_: object) -> None:
         thread = threading.get_ident()
         with self._lock:
-            own = self._threads[thread]
-            own.runs -= 1
-            if not own.runs:
-                del self._threads[thread]
-                own.lift()
-                if not self._threads:
-                    self._process.lift()
+            runs = self._runs[thread]
+            if own := runs.pop():
+                _lift(own)
+            if not runs:
+                del self._runs[thread]
+            if not self._runs:
+                _lift(self._saved)
 
     def forget_other_threads(self) -> None:
         """In a forked child, the runs of other threads will never end."""
         thread = threading.get_ident()
         self._lock = threading.RLock()
-        self._threads = {thread: self._threads[thread]} if thread in self._threads else {}
-        if not self._threads:
-            self._process.lift()
+        self._runs = {thread: self._runs[thread]} if thread in self._runs else {}
+        if not self._runs:
+            _lift(self._saved)
 
 
 single_threaded = _SingleThreaded()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from functools import lru_cache
 from itertools import product
+from typing import NamedTuple
 
 from slimlite.kernels.tuned.elementwise import Epilogue
 from slimlite.kernels.tuned.layer import SlidingLayer
 from slimlite.kernels.tuned.matrix import PANEL, Matrix
-from slimlite.kernels.tuned.memory import scratch
+from slimlite.kernels.tuned.memory import copy_runs, scratch
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import CACHE, Corner, Tile, cuts, split, threads_for, windows
 from slimlite.kernels.tuned.winograd import F2, F4, Winograd
@@ -20,14 +21,17 @@ __all__ = ["Convolution", "choose_winograd", "columns_of", "tile_cells", "tile_p
 _LARGEST_TILE = 1 << 20  # Floats.
 _FEWEST_PIXELS = 200
 _FEWEST_CELLS = 64
+_LARGEST_TRANSFORMED = 1 << 24  # Floats in the weights that Winograd has enlarged.
 
 
 def columns_of(x: Array, tile: Tile, window: Window, start: Corner) -> Array:
     """A contiguous matrix with one row for each of a tile's outputs: all that its window sees."""
     seen = windows(x, tile, window, start)
     if not seen.flags.c_contiguous:
+        if seen.strides[4] == 4 * seen.shape[5]:  # Each row of a window is one run.
+            seen = seen.reshape(*seen.shape[:4], -1)
         columns = scratch("columns", seen.shape)
-        columns[...] = seen
+        copy_runs(seen, columns)
         seen = columns
     return seen.reshape(math.prod(seen.shape[:3]), -1)
 
@@ -41,7 +45,7 @@ def tile_pixels(depth: int, filters: int) -> int:
 def tile_cells(method: Winograd, channels: int, filters: int) -> int:
     """The same for Winograd's cells."""
     floats = method.points * (channels + filters)
-    return max(CACHE // floats, min(_FEWEST_CELLS, 3 * _LARGEST_TILE // floats), 1)
+    return max(2 * CACHE // floats, min(_FEWEST_CELLS, 3 * _LARGEST_TILE // floats), 1)
 
 
 def choose_winograd(
@@ -58,9 +62,41 @@ def choose_winograd(
         cells = math.prod(method.cells(shape))
         per_point = cells * (pairs + 36 * (channels + filters)) + (16 if reused else 64) * pairs
         cost = method.points * per_point + 2_000_000
-        if cost < 0.85 * lowest:  # A small gain is not worth the memory of transformed weights.
+        # A small gain is not worth the memory of transformed weights.
+        if cost < 0.85 * lowest and method.points * pairs <= _LARGEST_TRANSFORMED:
             best, lowest = method, cost
     return best
+
+
+class _Plan(NamedTuple):
+    """How to fill an output. Each task is a tile, with a run of filters or with all of them."""
+
+    method: Winograd | None
+    tasks: tuple[tuple[Tile, slice | None], ...]
+    threads: int
+
+
+@lru_cache(maxsize=256)
+def _plan(
+    window: Window, channels: int, shape: tuple[int, ...], reused: bool, threads: int
+) -> _Plan:
+    method, filters = choose_winograd(window, channels, shape, reused), shape[3]
+    depth, pixels = math.prod(window.size) * channels, math.prod(shape[:3])
+    work = pixels * (depth + 2 * filters) + (pixels + 16) * depth * filters // 8
+    threads = threads_for(work, threads)
+    if method is None:
+        rows, most = pixels, tile_pixels(depth, filters)
+    else:
+        rows, most = math.prod(method.cells(shape)), tile_cells(method, channels, filters)
+
+    # With few rows the weights are the larger operand, so each thread reads only its share.
+    count = min(threads // -(-rows // most), filters // PANEL) if 2 * rows <= filters else 1
+    parts: list[slice | None] = [None]
+    if count > 1:
+        panels = cuts(-(-filters // PANEL), count)
+        parts = [slice(each.start * PANEL, min(each.stop * PANEL, filters)) for each in panels]
+    tiles = (split if method is None else method.split)(shape, most, threads // len(parts))
+    return _Plan(method, tuple(product(tiles, parts)), threads)
 
 
 class Convolution(SlidingLayer):
@@ -88,8 +124,8 @@ class Convolution(SlidingLayer):
         return self._matrices[method]
 
     def run(self, x: Array, start: Corner, residual: Array | None, out: Array) -> None:
-        window, (channels, filters) = self.window, self._shape[2:]
-        method = choose_winograd(window, channels, out.shape, self._reused)
+        window = self.window
+        method, tasks, threads = _plan(window, x.shape[3], out.shape, self._reused, self.threads)
         matrix = self._matrix(method)
 
         def compute(task: tuple[Tile, slice | None]) -> None:
@@ -108,32 +144,11 @@ class Convolution(SlidingLayer):
             epilogue = self.epilogue if part is None else self.epilogue.part(part)
             epilogue.apply(y, None if residual is None else residual[place])
             if y is not target:
-                target[...] = y
+                copy_runs(y, target)
 
-        for_each(compute, *self._tasks(method, out.shape))
+        for_each(compute, tasks, threads)
 
     def _redo(self, x: Array, tile: Tile, start: Corner, part: slice | None, y: Array) -> None:
         """Compute a tile directly, since Winograd smears a NaN or an infinity over its cell."""
         columns = columns_of(x, tile, self.window, start)
         self._matrix(None).multiply(columns, y.reshape(len(columns), -1), part)
-
-    def _tasks(
-        self, method: Winograd | None, shape: tuple[int, ...]
-    ) -> tuple[Iterable[tuple[Tile, slice | None]], int]:
-        """Tiles, each with a run of filters or with all of them; and the threads to share them."""
-        channels, filters = self._shape[2:]
-        depth, pixels = math.prod(self._shape[:3]), math.prod(shape[:3])
-        work = pixels * (depth + 2 * filters) + (pixels + 16) * depth * filters // 8
-        threads = threads_for(work, self.threads)
-        if method is None:
-            rows, most, cut = pixels, tile_pixels(depth, filters), split
-        else:
-            rows, most = math.prod(method.cells(shape)), tile_cells(method, channels, filters)
-            cut = method.split
-        # With few rows the weights are the larger operand, so each thread reads only its share.
-        count = min(threads // -(-rows // most), filters // PANEL) if 2 * rows <= filters else 1
-        if count < 2:
-            return product(cut(shape, most, threads), [None]), threads
-        panels = cuts(-(-filters // PANEL), count)
-        parts = [slice(each.start * PANEL, min(each.stop * PANEL, filters)) for each in panels]
-        return product(cut(shape, most, threads // count), parts), threads

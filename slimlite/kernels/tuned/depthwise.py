@@ -6,7 +6,7 @@ import numpy as np
 
 from slimlite.kernels.tuned.elementwise import Epilogue
 from slimlite.kernels.tuned.layer import SlidingLayer
-from slimlite.kernels.tuned.memory import aligned, scratch
+from slimlite.kernels.tuned.memory import aligned, copy_runs, scratch
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import CACHE, Corner, Tile, split, threads_for, windows
 from slimlite.kernels.window import Array, Window
@@ -37,12 +37,12 @@ class Depthwise(SlidingLayer):
             self._correlate(windows(x, tile, self.window, start), y)
             self.epilogue.apply(y, None if residual is None else residual[tile])
             if y is not target:
-                target[...] = y
+                copy_runs(y, target)
 
         tall, wide, _, filters = self._weights.shape
         down, across = self.window.stride
         threads = threads_for(2 * tall * wide * out.size, self.threads)
-        pixels = 2 * CACHE // (filters * (1 + down * across))
+        pixels = CACHE // (filters * (1 + down * across))
         for_each(compute, split(out.shape, pixels, threads), threads)
 
     def _correlate(self, seen: Array, y: Array) -> None:
@@ -53,7 +53,7 @@ class Depthwise(SlidingLayer):
                 np.einsum("nhijwc,ijc->nhwc", seen, self._weights[:, :, 0], out=y)
                 return
             adjacent = scratch("columns", seen.shape)
-            adjacent[...] = seen
+            copy_runs(seen, adjacent)
             seen = adjacent
         runs = -(-width // self._weights.shape[2])
         run = -(-width // runs)

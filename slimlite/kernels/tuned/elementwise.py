@@ -1,4 +1,4 @@
-"""Per-channel arithmetic on contiguous tiles, and the bias, residual and activation that end a layer.
+"""Per-channel arithmetic on tiles, and the bias, residual and activation that end a layer.
 
 NumPy is several times quicker on two long arrays than on an array and a scalar, or an array and a
 short row. So scalars and per-channel values are repeated into long rows first.
@@ -17,7 +17,7 @@ from slimlite.kernels.window import Array
 __all__ = ["Affine", "Epilogue", "Repeated", "keep_where", "relu", "row_tiles"]
 
 _LONG_ROW = 8192  # NumPy copies shorter rows through a buffer.
-_ZEROS = np.zeros(2 * CACHE, FLOAT)
+_ZEROS = np.zeros(CACHE, FLOAT)  # Never written to, so it takes up no real memory.
 
 
 def _combine(ufunc: np.ufunc, flat: Array, row: Array, out: Array) -> None:
@@ -107,6 +107,12 @@ class Epilogue:
             flat += negative
         elif kind == "leaky":
             self._activation.apply(y)
+
+    def apply_to_zeros(self, out: Array, residual: Array | None) -> None:
+        """Fill outputs that no input reaches."""
+        if out.size:
+            out[...] = 0
+            self.apply(out, residual)
 
 
 def row_tiles(rows: int, channels: int, threads: int) -> tuple[slice, ...]:

@@ -15,7 +15,7 @@ from slimlite.kernels.window import Array, Window
 
 __all__ = ["depthwise_filter_grad", "filter_grad"]
 
-_PARTIAL_SUMS = 1 << 24  # The most floats in all the threads' sums together.
+_PARTIAL_SUMS = 1 << 25  # The most floats in all the threads' sums together.
 
 
 def _total(
@@ -33,8 +33,8 @@ def _total(
         first, *others = tiles[shares[index]]
         total = sums[index]
         term(first, total)
+        addend = scratch("parts", shape if others else [0])
         for tile in others:
-            addend = scratch("parts", shape)
             term(tile, addend)
             total += addend
 
@@ -50,8 +50,8 @@ def filter_grad(x: Array, dy: Array, window: Window, out: Array, threads: int) -
     """The weight gradient of a convolution. No array is empty."""
     x, dy, start = dense(x), dense(dy), corner(window, x.shape)
     channels, filters = out.shape[2:]
-    depth = out.size // filters
-    threads = threads_for(dy.size // filters * (depth + out.size // 8), threads)
+    depth, pixels = out.size // filters, dy.size // filters
+    threads = threads_for(pixels * depth + (pixels + 16) * out.size // 8, threads)
 
     if method := choose_winograd(window, channels, dy.shape, reused=False):
 
@@ -65,6 +65,15 @@ def filter_grad(x: Array, dy: Array, window: Window, out: Array, threads: int) -
             out[...] = method.weights_grad(total)
         if np.isfinite(out).all():  # If not, Winograd has smeared it over other taps.
             return
+
+    if pixels <= 2 * filters:  # The result outweighs the inputs, so threads share it instead.
+        whole = (slice(0, len(dy)), slice(0, dy.shape[1]), slice(0, dy.shape[2]))
+        seen = columns_of(x, whole, window, start).T
+        grads, result = dy.reshape(pixels, filters), out.reshape(depth, filters)
+        times: np.ufunc = np.matmul if pixels > 1 else np.multiply  # `matmul` is slow on one.
+        parts = cuts(depth, threads)
+        for_each(lambda rows: times(seen[rows], grads, out=result[rows]), parts, threads)
+        return
 
     def directly(tile: Tile, term: Array) -> None:
         np.matmul(columns_of(x, tile, window, start).T, dy[tile].reshape(-1, filters), out=term)

@@ -21,9 +21,8 @@ class SlidingLayer(ABC):
     def __call__(self, x: Array, residual: Array | None, out: Array) -> None:
         if x.size and out.size:
             self.run(dense(x), corner(self.window, x.shape), residual, out)
-        elif out.size:
-            out[...] = 0
-            self.epilogue.apply(out, residual)
+        else:
+            self.epilogue.apply_to_zeros(out, residual)
 
     @abstractmethod
     def run(self, x: Array, start: Corner, residual: Array | None, out: Array) -> None:

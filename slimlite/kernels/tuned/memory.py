@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from slimlite.kernels.window import Array
 
-__all__ = ["FLOAT", "aligned", "dense", "scratch", "view"]
+__all__ = ["FLOAT", "aligned", "copy_runs", "dense", "scratch", "view"]
 
 FLOAT = np.dtype(np.float32)
-_LARGEST_KEPT = 1 << 21  # Floats in one slot. Tiles stay well under this.
+_LARGEST_KEPT = 1 << 21  # Floats in one slot. Tiles stay under this.
+_SHORT_RUN = 128
 
 
 def aligned(shape: Sequence[int]) -> Array:
@@ -48,6 +50,19 @@ def dense(x: Array) -> Array:
     """`x`, copied if it is not contiguous and aligned as BLAS and `view` need."""
     flags = x.flags
     return x if flags.c_contiguous and flags.aligned else x.copy()
+
+
+@cache
+def _opaque(floats: int) -> np.dtype[np.void]:
+    return np.dtype((np.void, 4 * floats))
+
+
+def copy_runs(source: Array, out: Array) -> None:
+    """Copy strided arrays. A short last axis goes as one item, which halves NumPy's looping."""
+    run = out.shape[-1]
+    if 1 < run <= _SHORT_RUN and source.strides[-1] == out.strides[-1] == 4:
+        source, out = source.view(_opaque(run)), out.view(_opaque(run))
+    out[...] = source
 
 
 def view(base: Array, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Array:

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from slimlite.kernels.tuned.elementwise import keep_where
-from slimlite.kernels.tuned.memory import FLOAT, dense, scratch, view
+from slimlite.kernels.tuned.memory import FLOAT, copy_runs, dense, scratch, view
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import (
     CACHE,
@@ -60,7 +60,7 @@ def _pool(ufunc: np.ufunc, fill: float, x: Array, window: Window, out: Array, th
         _fold(ufunc, view(rows, (wide, *y.shape), (pixel, image, row, across * pixel, 4)), y)
 
     threads = threads_for(out.size * (tall * across + 2 * wide), threads)
-    pixels = 2 * CACHE // (channels * (down * across + across + 1))
+    pixels = CACHE // (channels * (down * across + across + 1))
     for_each(compute, split(out.shape, pixels, threads), threads)
 
 
@@ -124,7 +124,7 @@ def max_pool_grad(x: Array, y: Array, dy: Array, window: Window, out: Array, thr
             if overlapping:
                 out[tile[0], input_rows, input_columns] += seen[:, rows, columns]
             else:
-                out[tile[0], input_rows, input_columns] = seen[:, rows, columns]
+                copy_runs(seen[:, rows, columns], out[tile[0], input_rows, input_columns])
 
     pixels = CACHE // (4 * x.shape[3])
 

@@ -51,7 +51,7 @@ class _Job:
                     with seat:
                         pass
                 self.task = None  # An invitation still in the queue must not keep arrays alive.
-            except KeyboardInterrupt as error:
+            except BaseException as error:  # Only a signal handler can raise here.
                 interrupt = error
         if interrupt is not None:
             raise interrupt
@@ -109,6 +109,11 @@ def for_each(task: Callable[[_Item], object], items: Iterable[_Item], threads: i
     >>> sorted(squares.values())
     [0, 1, 4, 9]
     """
+    if threads == 1:
+        with np.errstate(all="ignore"):
+            for item in items:
+                task(item)
+        return
     job = _Job(task, deque(items))
     helpers = min(threads, len(job.items)) - 1
     if helpers > _pool.size:

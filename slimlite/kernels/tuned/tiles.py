@@ -1,13 +1,14 @@
-"""Cutting a batch of images into tiles that fit a core's cache, and reading what a tile needs."""
+"""Cutting a batch of images into tiles that fit the cache, and reading what a tile needs."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise, product
 from typing import TypeAlias
 
-from slimlite.kernels.tuned.memory import scratch, view
+from slimlite.kernels.tuned.memory import copy_runs, scratch, view
 from slimlite.kernels.window import Array, Window
 
 __all__ = [
@@ -24,10 +25,14 @@ __all__ = [
     "windows",
 ]
 
-CACHE = 1 << 17
-"""How many floats a tile's work may touch and still stay in a core's own cache."""
+CACHE = 1 << 19
+"""How many floats a tile's work may touch.
 
-_WORTH_A_THREAD = 400_000
+This is more than a core's own cache holds. Smaller tiles mean more NumPy calls, and after each one
+a thread may find the GIL taken and fall asleep, which costs more than the shared cache does.
+"""
+
+_WAKING = 200_000  # What waking a thread costs, in floats.
 
 Tile: TypeAlias = tuple[slice, slice, slice]
 """Some images, rows and columns."""
@@ -38,7 +43,7 @@ Corner: TypeAlias = tuple[int, int]
 
 def threads_for(work: int, threads: int) -> int:
     """How many threads repay their waking, for `work` floats read or written in cache."""
-    return max(1, min(threads, work // _WORTH_A_THREAD))
+    return max(1, min(threads, math.isqrt(work // _WAKING)))
 
 
 @lru_cache(maxsize=512)
@@ -94,7 +99,10 @@ def read_tap(images: Array, start: Corner, step: Sequence[int], fill: float, out
     _, height, width, _ = out.shape
     rows, source_rows = overlap(start[0], step[0], height, images.shape[1])
     columns, source_columns = overlap(start[1], step[1], width, images.shape[2])
-    out[:, rows, columns] = images[:, source_rows, source_columns]
+    if step[1] == 1 and out.flags.c_contiguous:  # NumPy copies these a whole row at a time.
+        out[:, rows, columns] = images[:, source_rows, source_columns]
+    else:
+        copy_runs(images[:, source_rows, source_columns], out[:, rows, columns])
     if rows.start:
         out[:, : rows.start] = fill
     if rows.stop < height:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from slimlite.kernels.tuned.memory import FLOAT, scratch, view
+from slimlite.kernels.tuned.memory import FLOAT, copy_runs, scratch, view
 from slimlite.kernels.tuned.tiles import Corner, Tile, patch, split
 from slimlite.kernels.window import Array
 
@@ -48,7 +48,8 @@ class Winograd:
 
     def transform_weights(self, weights: Array) -> Array:
         """From `[3, 3, in, out]` to `[points, in, out]`."""
-        flat: Array = self._weights @ weights.reshape(9, -1)
+        with np.errstate(all="ignore"):
+            flat: Array = self._weights @ weights.reshape(9, -1)
         return flat.reshape(self.points, *weights.shape[2:])
 
     def weights_grad(self, grad: Array) -> Array:
@@ -70,7 +71,7 @@ class Winograd:
         image, row, pixel, _ = base.strides
         shape = (height, side, count, across, channels)
         strips = scratch("columns", shape)
-        strips[...] = view(base, shape, (row, pixel, image, cell * pixel, 4), offset)
+        copy_runs(view(base, shape, (row, pixel, image, cell * pixel, 4), offset), strips)
 
         half = scratch("patch", (height, side, length))
         np.matmul(self._inputs, strips.reshape(half.shape), out=half)
@@ -99,7 +100,7 @@ class Winograd:
         _, height, width, _ = out.shape
         whole, rest = divmod(width, cell)
         inner = out[:, :, : whole * cell].reshape(count, height, whole, cell, channels)
-        inner[...] = pixels[:, :height, :whole]
+        copy_runs(pixels[:, :height, :whole], inner)
         if rest:
             out[:, :, whole * cell :] = pixels[:, :height, whole, :rest]
         return True
@@ -114,7 +115,7 @@ class Winograd:
         image, row, pixel, _ = base.strides
         shape = (down * cell, cell, count, across, channels)
         strips = scratch("products", shape)
-        strips[...] = view(base, shape, (row, pixel, image, cell * pixel, 4), offset)
+        copy_runs(view(base, shape, (row, pixel, image, cell * pixel, 4), offset), strips)
 
         half = scratch("patch", (down, cell, side, length))
         spread = self._outputs.T.copy()
