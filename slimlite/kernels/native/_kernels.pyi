@@ -21,6 +21,7 @@ def convolve(
     engine: Engine,
     axes: Axes,
     packed: Array,
+    finite: bool,
     side: int,
     transformed: Array | None,
     finish: Finish,
@@ -29,7 +30,10 @@ def convolve(
     out: Array,
     /,
 ) -> None:
-    """Convolve: in Winograd tiles of this side if there are transformed weights, else directly."""
+    """Convolve: in Winograd tiles of this side if there are transformed weights, else directly.
+
+    If the weights are `finite`, the direct method skips inputs that are zero.
+    """
 
 def depthwise(
     engine: Engine,

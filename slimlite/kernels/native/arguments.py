@@ -35,7 +35,7 @@ class Engine(NamedTuple):
 
 
 class Axis(NamedTuple):
-    """Step `i` reads inputs `i * stride - pad + tap * rate` and writes output `first + i * step`."""
+    """Step `i` reads `i * stride - pad + tap * rate` and writes output `first + i * step`."""
 
     taps: int
     stride: int

@@ -55,8 +55,8 @@ class NativeBackend(TunedBackend):
         activation: Activation,
         reused: bool,
     ) -> Prepared:
-        channels = weights.shape[2] * weights.shape[3]
-        filters = DepthwiseFilters(self.engine, weights.reshape(*window.size, channels))
+        channels, multiplier = weights.shape[2] * weights.shape[3], weights.shape[3]
+        filters = DepthwiseFilters(self.engine, weights.reshape(*window.size, channels), multiplier)
         if not (channels and filters.finite):
             return super().depthwise(weights, window, bias, activation, reused)
         return forward(filters, window, finish_of(bias, activation, channels))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -16,7 +16,8 @@ __all__ = ["DepthwiseFilters", "Filters", "forward", "winograd_side"]
 
 # Costs, in multiplications: to fetch a weight from memory, to make a transformed weight, and to
 # transform one value of a tile on the way in or out.
-_FETCH, _TRANSFORM_WEIGHT, _TRANSFORM_VALUE = 20, 30, 12
+_FETCH, _TRANSFORM_WEIGHT, _TRANSFORM_VALUE = 24, 30, 12
+_SHAPES_KEPT = 16
 
 
 def _tiles(length: int, rate: int, side: int) -> int:
@@ -58,54 +59,49 @@ class Filters:
             engine, weights if weights.flags.aligned else weights.copy(), self._packed
         )
 
-    def apply(
-        self, axes: Axes, finish: Finish, x: Array, residual: Array | None, out: Array
-    ) -> None:
-        """Convolve a dense `x`."""
-        side = winograd_side(axes, self._channels, out.shape, self._reused) if self.finite else 0
+    def bind(self, axes: Axes, finish: Finish, shape: tuple[int, ...]) -> Prepared:
+        """The kernel for dense arguments and an output of this shape."""
+        engine, packed = self._engine, self._packed
+        side = winograd_side(axes, self._channels, shape, self._reused) if self.finite else 0
         if side not in self._transformed:
-            transformed = aligned((side + 2, side + 2, *self._packed.shape[2:]))
-            _kernels.winograd_pack(self._engine, self._packed, self._filters, side, transformed)
+            transformed = aligned((side + 2, side + 2, *packed.shape[2:]))
+            _kernels.winograd_pack(engine, packed, self._filters, side, transformed)
             self._transformed[side] = transformed
-        _kernels.convolve(
-            self._engine,
-            axes,
-            self._packed,
-            side,
-            self._transformed[side],
-            finish,
-            x,
-            residual,
-            out,
-        )
+        weights = (packed, self.finite, side, self._transformed[side])
+        return partial(_kernels.convolve, engine, axes, *weights, finish)
 
 
 class DepthwiseFilters:
-    """Padded `[h, w, channels]` weights."""
+    """Padded `[h, w, in * multiplier]` weights."""
 
-    def __init__(self, engine: Engine, weights: Array) -> None:
+    def __init__(self, engine: Engine, weights: Array, multiplier: int = 1) -> None:
         channels = weights.shape[2]
-        self._engine = engine
+        self._engine, self._multiplier = engine, multiplier
         self._weights = aligned((*weights.shape[:2], padded_length(channels)))
         self._weights[..., :channels] = weights
         self._weights[..., channels:] = 0
         self.finite = bool(np.isfinite(self._weights).all())
 
-    def apply(
-        self, axes: Axes, finish: Finish, x: Array, residual: Array | None, out: Array
-    ) -> None:
-        """Convolve a dense `x`, each of whose channels may have several filters."""
-        if x.shape[3] != out.shape[3]:
-            x = x.repeat(out.shape[3] // x.shape[3], axis=3)
-        _kernels.depthwise(self._engine, axes, self._weights, finish, x, residual, out)
+    def bind(self, axes: Axes, finish: Finish, shape: tuple[int, ...]) -> Prepared:
+        """The kernel for dense arguments and an output of this shape."""
+        kernel = partial(_kernels.depthwise, self._engine, axes, self._weights, finish)
+        multiplier = self._multiplier
+        if multiplier == 1:
+            return kernel
+        return lambda x, residual, out: kernel(x.repeat(multiplier, axis=3), residual, out)
 
 
 def forward(filters: Filters | DepthwiseFilters, window: Window, finish: Finish) -> Prepared:
     """The kernel that slides these filters over its input."""
+    bound: dict[tuple[int, ...], Prepared] = {}
 
     def kernel(x: Array, residual: Array | None, out: Array) -> None:
-        if residual is not None:
-            residual = dense(residual)
-        filters.apply(axes_of(window, x.shape[1:3]), finish, dense(x), residual, out)
+        shape = x.shape
+        call = bound.get(shape)
+        if call is None:
+            if len(bound) >= _SHAPES_KEPT:
+                bound.clear()
+            call = bound[shape] = filters.bind(axes_of(window, shape[1:3]), finish, out.shape)
+        call(dense(x), None if residual is None else dense(residual), out)
 
     return kernel

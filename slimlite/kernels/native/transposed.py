@@ -19,7 +19,7 @@ __all__ = ["Transposed"]
 
 
 def _phases(window: Window, axis: int) -> list[range]:
-    """The taps of each phase, last first. A window narrower than its stride leaves some with none."""
+    """The taps of each phase, last first. A window narrower than its stride leaves some empty."""
     size, stride, rate = window.size[axis], window.stride[axis], window.rate[axis]
     period, phases = stride // math.gcd(stride, rate), [range(0)] * stride
     for tap in range(min(size, period)):
@@ -69,4 +69,4 @@ class Transposed:
     def __call__(self, x: Array, residual: Array | None, out: Array) -> None:
         x, residual = dense(x), None if residual is None else dense(residual)
         for phase, axes in zip(self._phases, _all_axes(self._window, out.shape[1:3])):
-            phase.apply(axes, self._finish, x, residual, out)
+            phase.bind(axes, self._finish, out.shape)(x, residual, out)

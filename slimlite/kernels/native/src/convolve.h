@@ -3,6 +3,7 @@
 enum {
     BLOCK_FLOATS = 100 << 10, /* The input of a block of pixels stays in the second-level cache, */
     SLAB_DEPTH = 512,         /* beside this many rows of a panel and as many of the next. */
+    CACHED_FLOATS = 1 << 20, /* A larger output is fetched before it is written. */
     MAX_BLOCK = 192,
     MIN_BLOCK = 48,        /* Fewer pixels than this would wait for their weights. */
     TASK_PRODUCTS = 400000 /* A task with fewer multiplications is not worth handing over. */
@@ -67,13 +68,7 @@ static Split split(const Run *run, i64 items, i64 smallest, i64 largest, i64 dep
     if (items >= smallest * threads || panels < threads) blocks = round_up(blocks, threads);
     blocks = min(blocks, ceil_div(items, ROWS));
     i64 groups = threads == 1 || blocks >= 16 * threads ? 1 : panels;
-    return (Split){items, blocks, round_up(ceil_div(items, blocks), ROWS), panels, groups};
-}
-
-/* The items of a block. Only the last has a number that is not a multiple of ROWS. */
-static Range block_at(const Split *split, i64 block) {
-    Range tiles = share(ceil_div(split->items, ROWS), split->blocks, block);
-    return (Range){tiles.start * ROWS, min(tiles.stop * ROWS, split->items)};
+    return (Split){items, blocks, ceil_div(items, blocks), panels, groups};
 }
 
 typedef struct {
@@ -81,12 +76,15 @@ typedef struct {
     Split split;
     /* A run is one tap, or with few channels a whole row of taps, which lie side by side. */
     i64 runs, run_taps, depth;
+    i64 live_pitch; /* 0 if zeros in the input are not looked for. */
 } Direct;
 
 typedef struct {
     float *sums, *zeros, *edges;
     const float **rows;
     i64 *places;
+    uint16_t *live; /* [run][piece][tile][live_pitch] */
+    float *live_share;
     i64 bytes;
 } DirectScratch;
 
@@ -105,6 +103,9 @@ static DirectScratch direct_scratch(const Direct *d, char *scratch) {
     s.rows = carve(scratch, &s.bytes, 8 * pitch * d->runs);
     s.places = carve(scratch, &s.bytes, 8 * pitch);
     s.edges = carve(scratch, &s.bytes, d->run_taps > 1 ? 4 * pitch * d->runs * d->depth : 0);
+    i64 lists = d->runs * ceil_div(d->depth, SLAB_DEPTH) * ceil_div(pitch, ROWS);
+    s.live = carve(scratch, &s.bytes, 2 * lists * d->live_pitch);
+    s.live_share = carve(scratch, &s.bytes, 4);
     return s;
 }
 
@@ -151,6 +152,24 @@ static void locate(const Direct *d, DirectScratch s, Range pixels) {
     }
 }
 
+/* After a ReLU, neighbouring pixels are often all zero in a channel, and with finite weights those
+ * products change nothing. List the others and return their share, or 1 if too few can be saved. */
+static float find_live(const Direct *d, const DirectScratch *s, i64 count) {
+    const i64 tiles = ceil_div(count, ROWS), pieces = ceil_div(d->depth, SLAB_DEPTH);
+    i64 live = 0;
+    for (i64 done = 1; done <= tiles; done++) {
+        i64 tile = (done - 1 + tiles / 2) % tiles; /* The first one decides, so not at an edge. */
+        Range rows = share(count, tiles, tile);
+        for (i64 run = 0; run < d->runs; run++)
+            for (i64 piece = 0; piece < pieces; piece++)
+                live += list_live(s->rows + run * d->split.pitch + rows.start, rows.stop - rows.start,
+                                  share(d->depth, pieces, piece),
+                                  s->live + ((run * pieces + piece) * tiles + tile) * d->live_pitch);
+        if (done == 1 && 10 * live > 9 * d->runs * d->depth) return 1;
+    }
+    return (float)(live + 1) / (tiles * d->runs * d->depth);
+}
+
 /* Compute a product in slabs of several short runs, or of a piece of a long one. */
 static void multiply_in_slabs(Product p) {
     const Product whole = p;
@@ -168,6 +187,7 @@ static void multiply_in_slabs(Product p) {
             p.layer = last ? whole.layer : NULL;
             multiply(&p);
             p.weights = after;
+            if (p.live) p.live += p.runs * ceil_div(p.count, ROWS) * p.live_pitch;
             p.carry = true;
         }
         run += runs;
@@ -179,10 +199,13 @@ static void convolve_task(const void *plan, i64 index, Worker *worker) {
     const Layer *layer = d->layer;
     DirectScratch s = direct_scratch(d, worker->scratch);
     i64 block = index / d->split.groups, depth = d->runs * d->depth;
-    Range pixels = block_at(&d->split, block);
+    Range pixels = share(d->split.items, d->split.blocks, block);
     Range panels = share(d->split.panels, d->split.groups, index % d->split.groups);
     if (worker->memo < 0) memset(s.zeros, 0, 4 * d->depth);
-    if (worker->memo != block) locate(d, s, pixels);
+    if (worker->memo != block) {
+        locate(d, s, pixels);
+        *s.live_share = d->live_pitch ? find_live(d, &s, pixels.stop - pixels.start) : 1;
+    }
     worker->memo = block;
     for (i64 which = panels.start; which < panels.stop && !pool_stopped(worker); which++) {
         Panel panel = panel_at(layer->filters, which);
@@ -191,8 +214,10 @@ static void convolve_task(const void *plan, i64 index, Worker *worker) {
             .rows = s.rows, .count = pixels.stop - pixels.start, .pitch = d->split.pitch,
             .runs = d->runs, .depth = d->depth, .step = 1,
             .weights = layer->weights + panel.start * depth, .next = layer->weights + next * depth,
+            .live = *s.live_share < 1 ? s.live : NULL,
+            .live_pitch = d->live_pitch, .live_share = *s.live_share,
             .panel = panel, .sums = s.sums, .sums_pitch = panel.width,
-            .layer = layer, .places = s.places,
+            .fetch = d->split.items * layer->filters > CACHED_FLOATS, .layer = layer, .places = s.places,
         });
     }
 }
@@ -207,6 +232,8 @@ static void convolve(Run *run, const Layer *layer) {
     i64 largest = clamp(BLOCK_FLOATS / floats, MIN_BLOCK + ROWS, MAX_BLOCK);
     d.split = split(run, layer->batch * y.count * x.count, MIN_BLOCK, largest, d.runs * d.depth,
                     layer->filters);
+    if (layer->finite_weights && d.runs && layer->channels >= 32 && layer->filters >= 48)
+        d.live_pitch = 1 + min(d.depth, SLAB_DEPTH) + LANES;
     pool_run(run, convolve_task, &d, d.split.blocks * d.split.groups,
              direct_scratch(&d, NULL).bytes);
 }

@@ -31,6 +31,7 @@ typedef struct {
     const float *input, *weights;
     float *output;
     Finish finish;
+    bool finite_weights;
 } Layer;
 
 /* [h, w, in, out] weights with any strides, counted in floats. */
@@ -125,6 +126,10 @@ static inline Range overlap(i64 origin, i64 step, i64 count, i64 length) {
     i64 start = origin < 0 ? min(ceil_div(-origin, step), count) : 0;
     if (origin + (count - 1) * step < length) return (Range){start, count};
     return (Range){start, max(start, origin < length ? ceil_div(length - origin, step) : 0)};
+}
+
+static inline bool has_no_gaps(const Layer *layer) {
+    return layer->y.step == 1 && layer->x.step == 1 && !layer->y.first && !layer->x.first;
 }
 
 /* How many tasks to make of `items` that together touch `values` floats. */

@@ -18,10 +18,6 @@ static bool has_outputs(const Layer *layer) {
     return layer->batch && layer->y.count && layer->x.count;
 }
 
-static bool has_no_gaps(const Layer *layer) {
-    return layer->y.step == 1 && layer->x.step == 1 && !layer->y.first && !layer->x.first;
-}
-
 static i64 read_side(Call *call, PyObject *number) {
     long side = !call->failed && PyLong_Check(number) ? PyLong_AsLong(number) : 0;
     require(call, side == 2 || side == 4, "a Winograd tile's side must be 2 or 4");
@@ -69,7 +65,7 @@ FUNCTION(winograd_pack) {
 }
 
 FUNCTION(convolve) {
-    ARGUMENTS(8, *axes, *packed, *side, *transformed, *finish, *x, *residual, *out);
+    ARGUMENTS(9, *axes, *packed, *finite, *side, *transformed, *finish, *x, *residual, *out);
     Array x = borrow(&call, in.x, "x", FOUR_AXES);
     Array out = borrow(&call, in.out, "out", FOUR_AXES | WRITABLE);
     Layer layer = read_layer(&call, in.axes, x, out);
@@ -77,6 +73,7 @@ FUNCTION(convolve) {
     layer.finish = read_finish(&call, in.finish, layer.filters, in.residual, out.size);
     layer.weights = borrow_sized(&call, in.packed, "packed", 0, layer.y.taps * layer.x.taps,
                                  layer.channels, padded);
+    layer.finite_weights = in.finite == Py_True;
     const float *transformed = NULL;
     if (in.transformed != Py_None) {
         side = read_side(&call, in.side);

@@ -22,6 +22,11 @@ typedef struct {
     const float *weights; /* [runs][depth][panel.width] */
     const float *next;    /* The weights of the next product, fetched while this one runs. */
     Panel panel;
+    /* If there is one, the list at live + (run * tiles + tile) * live_pitch holds a count and then
+     * the only k at which a row of that tile is not zero. `step` is then 1. */
+    const uint16_t *live;
+    i64 live_pitch;
+    float live_share;
     /* Row r goes to sums + r * sums_pitch, and with `carry` is added to what is there. */
     float *sums;
     i64 sums_pitch;
@@ -29,12 +34,20 @@ typedef struct {
     /* With a layer, row r is instead finished and goes to the output at places[r]. */
     const Layer *layer;
     const i64 *places;
+    bool fetch; /* Whether those places, and the residual's, are likely to be out of cache. */
 } Product;
 
 /* Spreads the fetching of the next weights evenly over a product's steps. */
 typedef struct {
     uintptr_t address, step;
 } Lookahead;
+
+/* What one tile of a product hands to the next. */
+typedef struct {
+    i64 first;
+    const uint16_t *live;
+    Lookahead ahead;
+} Cursor;
 
 INLINE void fetch_outputs(const Product *p, i64 first, const int rows, const int vectors) {
     const float *output = p->layer->output, *residual = p->layer->finish.residual;
@@ -60,28 +73,39 @@ static void finish_rows(const Product *p, i64 first, int rows, const float *sums
 
 #define EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
 
-INLINE void multiply_tile(const Product *p, i64 first, Lookahead *lookahead, const int rows,
-                          const int vectors) {
+INLINE void add_products(Vector sums[ROWS][PANEL], const float *const *row, i64 k,
+                         const float *weights, Lookahead *ahead, const int rows, const int vectors) {
+    Vector w[PANEL];
+    UNROLL for (int v = 0; v < vectors; v++) w[v] = load(weights + v * LANES);
+    __builtin_prefetch((const void *)ahead->address, 0, 2);
+    ahead->address += ahead->step;
+    EACH_SUM sums[r][v] += splat(row[r][k]) * w[v];
+}
+
+INLINE void multiply_tile(const Product *p, Cursor *cursor, const int rows, const int vectors) {
+    const i64 first = cursor->first, width = vectors * LANES, step = p->step;
+    const Layer *layer = p->layer;
+    if (layer && p->fetch) fetch_outputs(p, first, rows, vectors);
+
     Vector sums[ROWS][PANEL];
     EACH_SUM sums[r][v] = splat(0);
-    const Layer *layer = p->layer;
-    if (layer) fetch_outputs(p, first, rows, vectors);
-
-    const float *weights = p->weights;
-    const i64 step = p->step;
-    Lookahead ahead = *lookahead;
+    Lookahead ahead = cursor->ahead;
     for (i64 run = 0; run < p->runs; run++) {
-        const float *row[ROWS], *end = weights + p->depth * vectors * LANES;
-        UNROLL for (int r = 0; r < rows; r++) row[r] = p->rows[run * p->pitch + first + r];
-        for (i64 k = p->offset; weights != end; k += step, weights += vectors * LANES) {
-            Vector w[PANEL];
-            UNROLL for (int v = 0; v < vectors; v++) w[v] = load(weights + v * LANES);
-            __builtin_prefetch((const void *)ahead.address, 0, 2);
-            ahead.address += ahead.step;
-            EACH_SUM sums[r][v] += splat(row[r][k]) * w[v];
+        const float *row[ROWS], *weights = p->weights + run * p->depth * width;
+        UNROLL for (int r = 0; r < rows; r++) row[r] = p->rows[run * p->pitch + first + r] + p->offset;
+        if (p->live) {
+            const uint16_t *k = cursor->live + run * ceil_div(p->count, ROWS) * p->live_pitch + 1;
+            for (const uint16_t *end = k + k[-1]; k != end; k++)
+                add_products(sums, row, *k, weights + *k * width, &ahead, rows, vectors);
+        } else {
+            const float *end = weights + p->depth * width;
+            for (i64 k = 0; weights != end; k += step, weights += width)
+                add_products(sums, row, k, weights, &ahead, rows, vectors);
         }
     }
-    lookahead->address = ahead.address;
+    cursor->first += rows;
+    cursor->ahead.address = ahead.address;
+    if (p->live) cursor->live += p->live_pitch;
 
     const i64 pitch = p->sums_pitch, start = p->panel.start;
     if (p->carry) EACH_SUM sums[r][v] += load(p->sums + (first + r) * pitch + v * LANES);
@@ -105,12 +129,11 @@ INLINE void multiply_tile(const Product *p, i64 first, Lookahead *lookahead, con
     }
 }
 
-typedef void (*Tiles)(const Product *, i64 first, i64 tiles, Lookahead *);
+typedef void (*Tiles)(const Product *, Cursor *, i64 tiles);
 
-#define DEFINE_TILES(rows, vectors)                                                               \
-    static void tiles_##rows##x##vectors(const Product *p, i64 first, i64 tiles, Lookahead *at) { \
-        for (i64 tile = 0; tile < tiles; tile++)                                                  \
-            multiply_tile(p, first + tile * rows, at, rows, vectors);                             \
+#define DEFINE_TILES(rows, vectors)                                                    \
+    static void tiles_##rows##x##vectors(const Product *p, Cursor *cursor, i64 tiles) { \
+        while (tiles--) multiply_tile(p, cursor, rows, vectors);                       \
     }
 #define NAME_TILES(rows, vectors) tiles_##rows##x##vectors,
 #define EACH_HEIGHT(F, v) F(1, v) F(2, v) F(3, v) F(4, v) F(5, v) F(6, v)
@@ -127,8 +150,22 @@ static void multiply(const Product *p) {
     const Tiles *heights = shapes + (p->panel.width / LANES - 1) * ROWS;
     /* Tiles of nearly equal height, since a very short one cannot keep the multipliers busy. */
     i64 tiles = ceil_div(p->count, ROWS), height = p->count / tiles, taller = p->count % tiles;
-    Lookahead ahead = {(uintptr_t)p->next, min(ceil_div(4 * p->panel.width, tiles), 64)};
-    if (!p->next) ahead = (Lookahead){(uintptr_t)p->weights, 0};
-    if (taller) heights[height](p, 0, taller, &ahead);
-    heights[height - 1](p, taller * (height + 1), tiles - taller, &ahead);
+    float bytes = 4.0f * p->panel.width / tiles / (p->live ? p->live_share : 1);
+    Cursor cursor = {0, p->live, {(uintptr_t)p->next, bytes < 64 ? (uintptr_t)bytes + 1 : 64}};
+    if (!p->next) cursor.ahead = (Lookahead){(uintptr_t)p->weights, 0};
+    if (taller) heights[height](p, &cursor, taller);
+    heights[height - 1](p, &cursor, tiles - taller);
+}
+
+/* Write the list of `Product.live` for these rows, and return its count. */
+static i64 list_live(const float *const *rows, i64 count, Range depth, uint16_t *list) {
+    const float *row[ROWS];
+    UNROLL for (int r = 0; r < ROWS; r++) row[r] = rows[min(r, count - 1)] + depth.start;
+    i64 live = 0;
+    EACH_VECTOR(k, n, depth.stop - depth.start, {
+        Mask bits = {0};
+        UNROLL for (int r = 0; r < ROWS; r++) bits |= (Mask)load_some(row[r] + k, n);
+        live += list_lanes((bits & INT32_MAX) != 0, k, list + 1 + live);
+    });
+    return list[0] = (uint16_t)live;
 }

@@ -99,6 +99,10 @@ static void slide_task(const void *plan, i64 index, Worker *worker) {
 }
 
 static void slide(Run *run, const Layer *layer, Reduction reduction) {
+    if (reduction == DEPTHWISE && can_sweep(layer)) {
+        depthwise3(run, layer);
+        return;
+    }
     const Axis y = layer->y, x = layer->x;
     double taps = (double)min(y.taps, y.in) * min(x.taps, x.in);
     double row = (double)x.count * round_up(layer->channels, LANES) * (1 + taps / 4);

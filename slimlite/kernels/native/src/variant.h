@@ -7,6 +7,7 @@
 #include "convolve.h"
 #include "winograd.h"
 
+#include "depthwise3.h"
 #include "filter_grad.h"
 #include "sliding.h"
 

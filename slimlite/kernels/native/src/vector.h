@@ -57,6 +57,24 @@ INLINE void store_some(float *to, Vector v, i64 n) {
     else store_few(to, v, n);
 }
 
+/* List `first + lane` for each lane that is set, and return their number. This may write LANES. */
+INLINE i64 list_lanes(Mask m, i64 first, uint16_t *list) {
+#if LANES == 16
+    const Mask lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    __mmask16 set = _mm512_test_epi32_mask((__m512i)m, (__m512i)m);
+    __m512i listed = _mm512_maskz_compress_epi32(set, (__m512i)(lanes + (int32_t)first));
+    _mm256_storeu_si256((__m256i *)list, _mm512_cvtepi32_epi16(listed));
+    return __builtin_popcount(set);
+#else
+    i64 count = 0;
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        list[count] = (uint16_t)(first + lane);
+        count -= m[lane];
+    }
+    return count;
+#endif
+}
+
 INLINE Mask is_nan(Vector v) { return v != v; }
 
 /* Run the statements for each vector of [0, count), with `at` its start and `n` its length. They

@@ -94,7 +94,8 @@ typedef struct {
     const float *transformed;
     i64 side, down, across;
     Split split;
-    i64 row_pitch, input_pitch, sums_pitch; /* Between tiles, and between points. */
+    i64 row_pitch, input_pitch; /* Inputs are [point][tile][channel], */
+    i64 sums_pitch;             /* and sums [tile][point][WIDEST]. */
 } Winograd;
 
 /* A tile's first output pixel. */
@@ -113,10 +114,10 @@ static WinogradScratch winograd_scratch(const Winograd *w, char *scratch) {
     WinogradScratch s = {0};
     i64 points = (w->side + 2) * (w->side + 2);
     s.inputs = carve(scratch, &s.bytes, 4 * points * w->input_pitch);
-    s.sums = carve(scratch, &s.bytes, 4 * points * w->sums_pitch);
+    s.sums = carve(scratch, &s.bytes, 4 * w->split.pitch * w->sums_pitch);
     s.zeros = carve(scratch, &s.bytes, 4 * w->row_pitch);
     s.rows = carve(scratch, &s.bytes, 8 * w->split.pitch);
-    s.corners = carve(scratch, &s.bytes, sizeof(Corner) * w->split.pitch);
+    s.corners = carve(scratch, &s.bytes, sizeof(Corner) * 2 * w->split.pitch);
     return s;
 }
 
@@ -143,56 +144,82 @@ INLINE i64 place_at(const Layer *layer, Corner at) {
     return ((at.image * layer->y.out + at.y) * layer->x.out + at.x) * layer->filters;
 }
 
+/* Keeps the compiler from working out all of a tile's addresses at once, and then spilling them. */
+#define ADVANCE(pointer, by) __asm__ volatile("" : "=r"(pointer) : "0"((pointer) + (by)))
+
+/* `pixels` lists a tile's inputs. One that meets no padding needs only the first. */
+INLINE void read_vector(const Winograd *w, const float *const *pixels, float *to, i64 c, i64 n,
+                        const bool inside, const int side) {
+    const int span = side + 2;
+    const i64 pitch = w->input_pitch, right = w->layer->x.rate * w->layer->channels;
+    const i64 down = w->layer->y.rate * w->layer->x.in * w->layer->channels;
+    const float *line = pixels[0] + c;
+    Vector lines[MAX_SPAN][MAX_SPAN], d[MAX_SPAN], v[MAX_SPAN];
+    UNROLL for (int i = 0; i < span; i++) {
+        if (inside) ADVANCE(line, i ? down : 0);
+        UNROLL for (int j = 0; j < span; j++)
+            d[j] = load_some(inside ? line + j * right : pixels[i * span + j] + c, n);
+        transform_input(d, lines[i], side);
+    }
+    UNROLL for (int j = 0; j < span; j++) {
+        ADVANCE(to, j ? pitch : c);
+        UNROLL for (int i = 0; i < span; i++) d[i] = lines[i][j];
+        transform_input(d, v, side);
+        UNROLL for (int i = 0; i < span; i++) store(to + i * span * pitch, v[i]);
+    }
+}
+
 INLINE void read_tile(const Winograd *w, Corner corner, const float *zeros, float *to,
                       const int side) {
     const int span = side + 2;
-    const i64 pitch = w->input_pitch;
-    const float *pixels[MAX_SPAN][MAX_SPAN];
-    UNROLL for (int i = 0; i < span; i++)
-        UNROLL for (int j = 0; j < span; j++) pixels[i][j] = tap_at(w->layer, corner, i, j, zeros);
-    EACH_VECTOR(c, n, w->layer->channels, {
-        Vector lines[MAX_SPAN][MAX_SPAN], d[MAX_SPAN], v[MAX_SPAN];
-        UNROLL for (int i = 0; i < span; i++) {
-            UNROLL for (int j = 0; j < span; j++) d[j] = load_some(pixels[i][j] + c, n);
-            transform_input(d, lines[i], side);
-        }
-        UNROLL for (int j = 0; j < span; j++) {
-            UNROLL for (int i = 0; i < span; i++) d[i] = lines[i][j];
-            transform_input(d, v, side);
-            UNROLL for (int i = 0; i < span; i++) store(to + (i * span + j) * pitch + c, v[i]);
-        }
-    });
+    const float *pixels[MAX_SPAN * MAX_SPAN];
+    pixels[0] = tap_at(w->layer, corner, 0, 0, zeros);
+    if (pixels[0] != zeros && tap_at(w->layer, corner, span - 1, span - 1, zeros) != zeros) {
+        EACH_VECTOR(c, n, w->layer->channels, read_vector(w, pixels, to, c, n, true, side));
+    } else {
+        for (int i = 0; i < span; i++)
+            for (int j = 0; j < span; j++) pixels[i * span + j] = tap_at(w->layer, corner, i, j, zeros);
+        EACH_VECTOR(c, n, w->layer->channels, read_vector(w, pixels, to, c, n, false, side));
+    }
 }
 
-/* Returns whether all of the tile's sums were finite. */
-INLINE bool write_tile(const Winograd *w, Corner corner, Panel panel, const float *from,
-                       const int side) {
+/* Write `height` by `width` outputs from [point][WIDEST] sums; return whether all were finite. */
+INLINE bool write_outputs(const Layer *layer, const Finish finish, i64 corner, Panel panel,
+                          const float *from, i64 height, i64 width, const int side) {
     const int span = side + 2;
-    const Layer *layer = w->layer;
-    const Finish finish = layer->finish;
-    const i64 pitch = w->sums_pitch, place = place_at(layer, corner) + panel.start;
     const i64 right = layer->x.rate * layer->filters;
     const i64 down = layer->y.rate * layer->x.out * layer->filters;
-    const i64 height = overlap(corner.y, layer->y.rate, side, layer->y.out).stop;
-    const i64 width = overlap(corner.x, layer->x.rate, side, layer->x.out).stop;
     float *output = layer->output;
     Vector poison = splat(0);
     EACH_VECTOR(c, n, min(panel.width, layer->filters - panel.start), {
         Vector columns[MAX_SPAN][MAX_SIDE], m[MAX_SPAN], y[MAX_SIDE];
         UNROLL for (int j = 0; j < span; j++) {
-            UNROLL for (int i = 0; i < span; i++) m[i] = load(from + (i * span + j) * pitch + c);
+            UNROLL for (int i = 0; i < span; i++) m[i] = load(from + (i * span + j) * WIDEST + c);
             transform_output(m, columns[j], side);
         }
+        i64 channel = panel.start + c, place = corner;
         UNROLL for (int i = 0; i < side; i++) {
+            if (i >= height) break;
+            ADVANCE(place, i ? down : channel);
             UNROLL for (int j = 0; j < span; j++) m[j] = columns[j][i];
             transform_output(m, y, side);
             poison += (side == 2 ? y[0] + y[1] : (y[0] + y[1]) + (y[2] + y[3])) * 0;
             UNROLL for (int j = 0; j < side; j++)
-                if (i < height && j < width)
-                    emit(&finish, y[j], panel.start + c, output, place + i * down + j * right + c, n);
+                if (j < width) emit(&finish, y[j], channel, output, place + j * right, n);
         }
     });
     return !any(is_nan(poison));
+}
+
+INLINE bool write_tile(const Layer *layer, Corner corner, Panel panel, const float *sums,
+                       const int side) {
+    const Finish finish = layer->finish, clamping = {finish.bias, NULL, NULL, finish.low, finish.high};
+    i64 height = overlap(corner.y, layer->y.rate, side, layer->y.out).stop;
+    i64 width = overlap(corner.x, layer->x.rate, side, layer->x.out).stop;
+    i64 place = place_at(layer, corner);
+    if (height == side && width == side && !finish.residual && !finish.slope)
+        return write_outputs(layer, clamping, place, panel, sums, side, side, side);
+    return write_outputs(layer, finish, place, panel, sums, height, width, side);
 }
 
 /* The transforms smear a NaN or an infinity over its tile, so such a tile is computed directly. */
@@ -215,12 +242,33 @@ static void redo_tile(const Winograd *w, Corner corner, Panel panel, const float
     });
 }
 
+INLINE void fetch(const float *from, i64 floats) {
+    for (i64 at = 0; at < floats; at += 16) __builtin_prefetch(from + at, 0, 2);
+}
+
+/* The transforms do little but wait for memory, and the products leave it idle. So they fetch, a row
+ * of a tile at a time, this panel's outputs and its share of the next block's inputs. */
+static void fetch_tile_row(const Winograd *w, const Corner *corners, i64 tile, i64 i, Panel panel) {
+    const Layer *layer = w->layer;
+    Corner at = corners[tile];
+    at.y += i * layer->y.rate;
+    for (i64 j = 0; j < w->side && at.y < layer->y.out && at.x < layer->x.out; j++) {
+        fetch(layer->output + place_at(layer, at) + panel.start, panel.width);
+        at.x += layer->x.rate;
+    }
+    at = corners[w->split.pitch + tile];
+    for (i64 j = 0; j < w->side && at.image < layer->batch && panel.start < layer->channels; j++) {
+        const float *pixel = tap_at(layer, at, i + 2, j + 2, NULL);
+        if (pixel) fetch(pixel + panel.start, min(panel.width, layer->channels - panel.start));
+    }
+}
+
 static void winograd_task(const void *plan, i64 index, Worker *worker) {
     const Winograd *w = plan;
     const i64 channels = w->layer->channels, points = (w->side + 2) * (w->side + 2);
     WinogradScratch s = winograd_scratch(w, worker->scratch);
     i64 block = index / w->split.groups;
-    Range tiles = block_at(&w->split, block);
+    Range tiles = share(w->split.items, w->split.blocks, block);
     Range panels = share(w->split.panels, w->split.groups, index % w->split.groups);
     i64 count = tiles.stop - tiles.start;
 
@@ -229,6 +277,7 @@ static void winograd_task(const void *plan, i64 index, Worker *worker) {
         float *row = s.inputs + t * w->row_pitch;
         s.rows[t] = row;
         s.corners[t] = corner_at(w, tiles.start + t);
+        s.corners[w->split.pitch + t] = corner_at(w, tiles.stop + t);
         if (w->side == 2) read_tile(w, s.corners[t], s.zeros, row, 2);
         else read_tile(w, s.corners[t], s.zeros, row, 4);
     }
@@ -239,21 +288,23 @@ static void winograd_task(const void *plan, i64 index, Worker *worker) {
         Product p = {
             .rows = s.rows, .count = count, .runs = 1, .depth = channels, .step = 1,
             .next = w->transformed + panel.start * points * channels,
-            .panel = panel, .sums_pitch = panel.width,
+            .panel = panel, .sums_pitch = w->sums_pitch,
         };
-        for (i64 point = 0; point < points; point++) {
+        for (i64 point = 0, fetched = 0; point < points; point++) {
+            for (; fetched * points < (point + 1) * count * w->side; fetched++)
+                fetch_tile_row(w, s.corners, fetched / w->side, fetched % w->side, panel);
             bool wraps = point + 1 == points && which + 1 == w->split.panels;
             p.weights = p.next;
             p.next = wraps ? w->transformed : p.weights + channels * panel.width;
             p.offset = point * w->input_pitch;
-            p.sums = s.sums + point * w->sums_pitch;
+            p.sums = s.sums + point * WIDEST;
             if (channels > SLAB_DEPTH) multiply_in_slabs(p);
             else multiply(&p);
         }
         for (i64 t = 0; t < count; t++) {
-            const float *sums = s.sums + t * panel.width;
-            bool finite = w->side == 2 ? write_tile(w, s.corners[t], panel, sums, 2)
-                                       : write_tile(w, s.corners[t], panel, sums, 4);
+            const float *sums = s.sums + t * w->sums_pitch;
+            bool finite = w->side == 2 ? write_tile(w->layer, s.corners[t], panel, sums, 2)
+                                       : write_tile(w->layer, s.corners[t], panel, sums, 4);
             if (!finite) redo_tile(w, s.corners[t], panel, s.zeros);
         }
     }
@@ -263,13 +314,13 @@ static void winograd(Run *run, const Layer *layer, const float *transformed, i64
     Winograd w = {layer, transformed, side, tile_count(layer->y, side), tile_count(layer->x, side)};
     i64 depth = (side + 2) * (side + 2) * layer->channels;
     /* Small weights stay in cache beside a small block. Large ones stream past a large block. */
-    i64 largest = clamp(depth * layer->filters / 8192, 12, 60);
+    i64 largest = clamp(depth * layer->filters / 4096, 12, 60);
     w.split = split(run, layer->batch * w.down * w.across, min(largest, 24), largest, depth,
                     layer->filters);
     /* An odd number of cache lines between points keeps them out of each other's cache sets. */
     w.row_pitch = round_up(layer->channels, LANES);
     w.input_pitch = round_up(w.split.pitch * w.row_pitch, 32) + 16;
-    w.sums_pitch = round_up(w.split.pitch * panel_at(layer->filters, 0).width, 32) + 16;
+    w.sums_pitch = round_up((side + 2) * (side + 2) * WIDEST, 32) + 16;
     pool_run(run, winograd_task, &w, w.split.blocks * w.split.groups,
              winograd_scratch(&w, NULL).bytes);
 }
