@@ -17,7 +17,6 @@ __all__ = [
     "Engine",
     "Finish",
     "axes_of",
-    "dense",
     "finish_of",
     "padded",
     "padded_length",
@@ -57,21 +56,22 @@ class Finish(NamedTuple):
     high: float
 
 
-def dense(x: Array) -> Array:
-    """`x` itself if it is C-contiguous and aligned, and otherwise a copy that is."""
-    flags = x.flags
-    return x if flags.c_contiguous and flags.aligned else x.copy()
-
-
 def padded_length(channels: int) -> int:
     """The number of channels, rounded up to whole vectors."""
     return -(-channels // _PADDING) * _PADDING
 
 
 def padded(values: Array | float, channels: int) -> Array:
-    """Values for each channel, or one for all, as float32 with zeros up to whole vectors."""
-    result = np.zeros(padded_length(channels), np.float32)
-    result[:channels] = values
+    """Float32 values for each channel along the last axis, repeated to fill whole vectors.
+
+    >>> padded(np.array([1, 2, 3]), 3)[:7].tolist()
+    [1.0, 2.0, 3.0, 1.0, 2.0, 3.0, 1.0]
+    """
+    length = padded_length(channels)
+    result = np.empty((*np.shape(values)[:-1], length), np.float32)
+    result[..., :channels] = values
+    if length > channels:
+        result[..., channels:] = result[..., np.arange(length - channels) % channels]
     return result
 
 

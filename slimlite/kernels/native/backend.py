@@ -8,11 +8,12 @@ import numpy as np
 
 from slimlite.kernels.backend import Activation, Prepared
 from slimlite.kernels.native import _kernels, columns
-from slimlite.kernels.native.arguments import Engine, axes_of, dense, finish_of, padded_length
+from slimlite.kernels.native.arguments import Engine, axes_of, finish_of, padded_length
 from slimlite.kernels.native.convolution import DepthwiseFilters, Filters, forward
 from slimlite.kernels.native.transposed import Transposed
 from slimlite.kernels.plain.resize import Sampling, sources
 from slimlite.kernels.tuned import TunedBackend
+from slimlite.kernels.tuned.memory import dense
 from slimlite.kernels.window import Array, Window
 
 __all__ = ["NativeBackend"]

@@ -8,8 +8,8 @@ import numpy as np
 
 from slimlite.kernels.backend import Prepared
 from slimlite.kernels.native import _kernels
-from slimlite.kernels.native.arguments import Axes, Engine, Finish, axes_of, dense, padded_length
-from slimlite.kernels.tuned.memory import aligned
+from slimlite.kernels.native.arguments import Axes, Engine, Finish, axes_of, padded, padded_length
+from slimlite.kernels.tuned.memory import aligned, dense
 from slimlite.kernels.window import Array, Window
 
 __all__ = ["DepthwiseFilters", "Filters", "forward", "winograd_side"]
@@ -36,6 +36,8 @@ def winograd_side(axes: Axes, channels: int, shape: tuple[int, ...], reused: boo
     if channels < 8 or any((axis.taps, axis.stride, axis.step) != (3, 1, 1) for axis in axes):
         return 0
     batch, height, width, filters = shape
+    if filters <= 3:  # The direct method has a quicker way for these.
+        return 0
     filters = padded_length(filters)
     weights, values = channels * filters, padded_length(channels) + filters
     # Transformed weights take memory, so they must save a good part of the time.
@@ -78,8 +80,7 @@ class DepthwiseFilters:
         channels = weights.shape[2]
         self._engine, self._multiplier = engine, multiplier
         self._weights = aligned((*weights.shape[:2], padded_length(channels)))
-        self._weights[..., :channels] = weights
-        self._weights[..., channels:] = 0
+        self._weights[...] = padded(weights, channels)
         self.finite = bool(np.isfinite(self._weights).all())
 
     def bind(self, axes: Axes, finish: Finish, shape: tuple[int, ...]) -> Prepared:

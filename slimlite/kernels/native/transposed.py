@@ -11,8 +11,9 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
 
-from slimlite.kernels.native.arguments import Axes, Axis, Finish, dense
+from slimlite.kernels.native.arguments import Axes, Axis, Finish
 from slimlite.kernels.native.convolution import DepthwiseFilters, Filters
+from slimlite.kernels.tuned.memory import dense
 from slimlite.kernels.window import Array, Window
 
 __all__ = ["Transposed"]

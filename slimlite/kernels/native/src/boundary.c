@@ -1,5 +1,6 @@
 #include "boundary.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 
 /* Offsets up to this many floats, and small multiples of them, cannot overflow. */
@@ -40,8 +41,27 @@ static bool unpack(Call *call, PyObject *tuple, const char *name, const char *fo
     return !call->failed;
 }
 
-/* Let Python's signal handlers run; the one for Ctrl-C raises KeyboardInterrupt. */
+static unsigned long main_thread;
+
+static void become_main_thread(void) { main_thread = PyThread_get_thread_ident(); }
+
+bool find_main_thread(void) {
+    PyObject *threading = PyImport_ImportModule("threading");
+    PyObject *thread = threading ? PyObject_CallMethod(threading, "main_thread", NULL) : NULL;
+    PyObject *ident = thread ? PyObject_GetAttrString(thread, "ident") : NULL;
+    if (ident) main_thread = PyLong_AsUnsignedLong(ident);
+    Py_XDECREF(ident);
+    Py_XDECREF(thread);
+    Py_XDECREF(threading);
+    pthread_atfork(NULL, NULL, become_main_thread);
+    return !PyErr_Occurred();
+}
+
+/* Let Python's signal handlers run; the one for Ctrl-C raises KeyboardInterrupt. Only the main
+ * thread runs them. Any other must leave the GIL alone: if Python is exiting, asking for it ends
+ * the thread, with helpers still at work on its stack. */
 static bool interrupted(Run *run) {
+    if (PyThread_get_thread_ident() != main_thread) return false;
     PyEval_RestoreThread(run->caller);
     bool raised = PyErr_CheckSignals() < 0;
     run->caller = PyEval_SaveThread();
@@ -168,7 +188,8 @@ Sources read_sources(Call *call, PyObject *pair, i64 in, i64 out) {
     sources.indices = table.data;
     sources.taps = out ? table.size / out : 0;
     sources.weights = borrow_sized(call, weights, "weights", 0, out, sources.taps, 1);
-    require(call, table.shape[0] == out, "there must be a row of indices for each output");
+    require(call, table.shape[0] == out && (sources.taps || !out),
+            "there must be a row of indices for each output");
     for (i64 at = 0; at < table.size && !call->failed; at++)
         require(call, within(sources.indices[at], in), "an index lies outside the image");
     return sources;

@@ -32,6 +32,9 @@ enum { WRITABLE = 1, OPTIONAL = 2, FOUR_AXES = 4, STRIDED = 8, DOUBLES = 16, IND
 /* The variants that this CPU runs, fastest first, and then NULL. */
 const Kernels *const *supported_kernels(void);
 
+/* Called on import. Returns false with an exception set if it fails. */
+bool find_main_thread(void);
+
 /* Begin a call for an `(instruction set, threads)` pair. */
 void call_open(Call *call, PyObject *engine);
 

@@ -3,7 +3,7 @@
 enum {
     BLOCK_FLOATS = 100 << 10, /* The input of a block of pixels stays in the second-level cache, */
     SLAB_DEPTH = 512,         /* beside this many rows of a panel and as many of the next. */
-    CACHED_FLOATS = 1 << 20, /* A larger output is fetched before it is written. */
+    CACHED_FLOATS = 1 << 20,  /* A larger output is fetched before it is written. */
     MAX_BLOCK = 192,
     MIN_BLOCK = 48,        /* Fewer pixels than this would wait for their weights. */
     TASK_PRODUCTS = 400000 /* A task with fewer multiplications is not worth handing over. */
@@ -77,10 +77,11 @@ typedef struct {
     /* A run is one tap, or with few channels a whole row of taps, which lie side by side. */
     i64 runs, run_taps, depth;
     i64 live_pitch; /* 0 if zeros in the input are not looked for. */
+    bool by_dots;
 } Direct;
 
 typedef struct {
-    float *sums, *zeros, *edges;
+    float *sums, *zeros, *edges, *dot_weights;
     const float **rows;
     i64 *places;
     uint16_t *live; /* [run][piece][tile][live_pitch] */
@@ -106,6 +107,8 @@ static DirectScratch direct_scratch(const Direct *d, char *scratch) {
     i64 lists = d->runs * ceil_div(d->depth, SLAB_DEPTH) * ceil_div(pitch, ROWS);
     s.live = carve(scratch, &s.bytes, 2 * lists * d->live_pitch);
     s.live_share = carve(scratch, &s.bytes, 4);
+    if (d->by_dots)
+        s.dot_weights = carve(scratch, &s.bytes, 4 * d->runs * (d->depth + LANES) * FEW_FILTERS);
     return s;
 }
 
@@ -162,9 +165,10 @@ static float find_live(const Direct *d, const DirectScratch *s, i64 count) {
         Range rows = share(count, tiles, tile);
         for (i64 run = 0; run < d->runs; run++)
             for (i64 piece = 0; piece < pieces; piece++)
-                live += list_live(s->rows + run * d->split.pitch + rows.start, rows.stop - rows.start,
-                                  share(d->depth, pieces, piece),
-                                  s->live + ((run * pieces + piece) * tiles + tile) * d->live_pitch);
+                live +=
+                    list_live(s->rows + run * d->split.pitch + rows.start, rows.stop - rows.start,
+                              share(d->depth, pieces, piece),
+                              s->live + ((run * pieces + piece) * tiles + tile) * d->live_pitch);
         if (done == 1 && 10 * live > 9 * d->runs * d->depth) return 1;
     }
     return (float)(live + 1) / (tiles * d->runs * d->depth);
@@ -173,8 +177,9 @@ static float find_live(const Direct *d, const DirectScratch *s, i64 count) {
 /* Compute a product in slabs of several short runs, or of a piece of a long one. */
 static void multiply_in_slabs(Product p) {
     const Product whole = p;
-    i64 pieces = ceil_div(whole.depth, SLAB_DEPTH), runs = max(SLAB_DEPTH / whole.depth, 1), run = 0;
-    do {
+    const i64 pieces = ceil_div(whole.depth, SLAB_DEPTH), runs = max(SLAB_DEPTH / whole.depth, 1);
+    i64 run = 0;
+    do { /* Even with no runs at all, the outputs must be finished. */
         for (i64 piece = 0; piece < pieces; piece++) {
             Range depth = share(whole.depth, pieces, piece);
             p.rows = whole.rows + run * p.pitch;
@@ -202,6 +207,8 @@ static void convolve_task(const void *plan, i64 index, Worker *worker) {
     Range pixels = share(d->split.items, d->split.blocks, block);
     Range panels = share(d->split.panels, d->split.groups, index % d->split.groups);
     if (worker->memo < 0) memset(s.zeros, 0, 4 * d->depth);
+    if (worker->memo < 0 && d->by_dots)
+        pack_for_dots(layer->weights, d->runs, d->depth, layer->filters, s.dot_weights);
     if (worker->memo != block) {
         locate(d, s, pixels);
         *s.live_share = d->live_pitch ? find_live(d, &s, pixels.stop - pixels.start) : 1;
@@ -210,15 +217,31 @@ static void convolve_task(const void *plan, i64 index, Worker *worker) {
     for (i64 which = panels.start; which < panels.stop && !pool_stopped(worker); which++) {
         Panel panel = panel_at(layer->filters, which);
         i64 next = which + 1 < d->split.panels ? panel.start + panel.width : 0;
-        multiply_in_slabs((Product){
-            .rows = s.rows, .count = pixels.stop - pixels.start, .pitch = d->split.pitch,
-            .runs = d->runs, .depth = d->depth, .step = 1,
-            .weights = layer->weights + panel.start * depth, .next = layer->weights + next * depth,
+        Product product = {
+            .rows = s.rows,
+            .count = pixels.stop - pixels.start,
+            .pitch = d->split.pitch,
+            .runs = d->runs,
+            .depth = d->depth,
+            .step = 1,
+            .weights = layer->weights + panel.start * depth,
+            .next = layer->weights + next * depth,
             .live = *s.live_share < 1 ? s.live : NULL,
-            .live_pitch = d->live_pitch, .live_share = *s.live_share,
-            .panel = panel, .sums = s.sums, .sums_pitch = panel.width,
-            .fetch = d->split.items * layer->filters > CACHED_FLOATS, .layer = layer, .places = s.places,
-        });
+            .live_pitch = d->live_pitch,
+            .live_share = *s.live_share,
+            .panel = panel,
+            .sums = s.sums,
+            .sums_pitch = panel.width,
+            .fetch = d->split.items * layer->filters > CACHED_FLOATS,
+            .layer = layer,
+            .places = s.places,
+        };
+        if (d->by_dots) {
+            product.weights = s.dot_weights;
+            multiply_by_dots(&product);
+        } else {
+            multiply_in_slabs(product);
+        }
     }
 }
 
@@ -232,8 +255,10 @@ static void convolve(Run *run, const Layer *layer) {
     i64 largest = clamp(BLOCK_FLOATS / floats, MIN_BLOCK + ROWS, MAX_BLOCK);
     d.split = split(run, layer->batch * y.count * x.count, MIN_BLOCK, largest, d.runs * d.depth,
                     layer->filters);
+    /* Looking for zeros pays only where many filters then use each input. */
     if (layer->finite_weights && d.runs && layer->channels >= 32 && layer->filters >= 48)
         d.live_pitch = 1 + min(d.depth, SLAB_DEPTH) + LANES;
+    d.by_dots = layer->filters <= FEW_FILTERS && d.depth >= LANES && d.split.items >= MIN_BLOCK;
     pool_run(run, convolve_task, &d, d.split.blocks * d.split.groups,
              direct_scratch(&d, NULL).bytes);
 }

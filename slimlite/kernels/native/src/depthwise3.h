@@ -62,7 +62,8 @@ INLINE void sweep(const Layer *layer, i64 image, i64 row, Range columns, const i
     s.place = ((image * y.out + row) * x.out + columns.start) * layer->channels;
     UNROLL for (int i = 0; i < (rows - 1) * stride + 3; i++) {
         i64 at = row * stride - y.pad + i;
-        if (within(at, y.in)) s.lines[i] = layer->input + (image * y.in + at) * x.in * layer->channels;
+        if (within(at, y.in))
+            s.lines[i] = layer->input + (image * y.in + at) * x.in * layer->channels;
     }
     EACH_VECTOR(c, n, layer->channels, sweep_vector(layer, s, c, n, rows, stride));
 }

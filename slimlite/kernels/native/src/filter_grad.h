@@ -63,9 +63,16 @@ static void filter_grad_task(const void *plan, i64 index, Worker *worker) {
                             store(s->dy + p * panel.width + c, load_some(from + c, n)));
             }
             multiply(&(Product){
-                .rows = s->rows, .count = rows, .runs = 1, .depth = count, .step = PATCH_PITCH,
-                .weights = s->dy, .panel = panel,
-                .sums = part + panel.start, .sums_pitch = pitch, .carry = start > pixels.start,
+                .rows = s->rows,
+                .count = rows,
+                .runs = 1,
+                .depth = count,
+                .step = PATCH_PITCH,
+                .weights = s->dy,
+                .panel = panel,
+                .sums = part + panel.start,
+                .sums_pitch = pitch,
+                .carry = start > pixels.start,
             });
         }
     }

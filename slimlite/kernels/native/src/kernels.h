@@ -7,7 +7,8 @@
 
 #include "pool.h"
 
-/* Packed weights and per-channel terms are padded to a multiple of the widest vector. */
+/* Weights and per-channel terms are padded to a multiple of the widest vector. Those for each
+ * channel start over in their padding. */
 enum { PADDING = 16 };
 
 /* A window along one axis. Step i reads the inputs i * stride - pad + tap * rate, of which those

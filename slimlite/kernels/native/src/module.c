@@ -2,13 +2,15 @@
 #include "boundary.h"
 
 /* Opens `call` for the first argument, the engine, and names the others as members of `in`. */
-#define ARGUMENTS(count, ...)                                                          \
-    if (given != count + 1)                                                            \
-        return PyErr_Format(PyExc_TypeError, "expected %d arguments", count + 1);      \
-    struct { PyObject __VA_ARGS__; } in;                                               \
-    _Static_assert(sizeof in == count * sizeof(PyObject *), "wrong argument count");   \
-    memcpy(&in, arguments + 1, sizeof in);                                             \
-    Call call;                                                                         \
+#define ARGUMENTS(count, ...)                                                        \
+    if (given != count + 1)                                                          \
+        return PyErr_Format(PyExc_TypeError, "expected %d arguments", count + 1);    \
+    struct {                                                                         \
+        PyObject __VA_ARGS__;                                                        \
+    } in;                                                                            \
+    _Static_assert(sizeof in == count * sizeof(PyObject *), "wrong argument count"); \
+    memcpy(&in, arguments + 1, sizeof in);                                           \
+    Call call;                                                                       \
     call_open(&call, arguments[0])
 
 #define FUNCTION(name) \
@@ -40,8 +42,9 @@ FUNCTION(pack) {
     Weights weights = {array.data};
     memcpy(weights.shape, array.shape, sizeof weights.shape);
     memcpy(weights.strides, array.strides, sizeof weights.strides);
-    float *packed = borrow_sized(&call, in.packed, "packed", WRITABLE, array.shape[0] * array.shape[1],
-                                 array.shape[2], round_up(array.shape[3], PADDING));
+    float *packed =
+        borrow_sized(&call, in.packed, "packed", WRITABLE, array.shape[0] * array.shape[1],
+                     array.shape[2], round_up(array.shape[3], PADDING));
     bool finite = true;
     if (call_start(&call) && array.size) finite = call.kernels->pack(&call.run, &weights, packed);
     PyObject *none = call_close(&call);
@@ -133,7 +136,8 @@ FUNCTION(max_pool_grad) {
 static PyObject *weight_grad(PyObject *const *arguments, Py_ssize_t given, bool depthwise) {
     ARGUMENTS(4, *axes, *x, *dy, *parts);
     Array x = borrow(&call, in.x, "x", FOUR_AXES), dy = borrow(&call, in.dy, "dy", FOUR_AXES);
-    Array parts = borrow(&call, in.parts, "parts", FOUR_AXES | WRITABLE | (depthwise ? DOUBLES : 0));
+    Array parts =
+        borrow(&call, in.parts, "parts", FOUR_AXES | WRITABLE | (depthwise ? DOUBLES : 0));
     Layer layer = (depthwise ? read_channelwise : read_layer)(&call, in.axes, x, dy);
     WeightGradient gradient = {layer, dy.data, parts.data, parts.shape[0]};
     require(&call, has_no_gaps(&layer), "a gradient's window can leave no gaps");
@@ -241,4 +245,6 @@ static PyModuleDef definition = {
     .m_methods = methods,
 };
 
-PyMODINIT_FUNC PyInit__kernels(void) { return PyModuleDef_Init(&definition); }
+PyMODINIT_FUNC PyInit__kernels(void) {
+    return find_main_thread() ? PyModuleDef_Init(&definition) : NULL;
+}

@@ -71,10 +71,13 @@ static void finish_rows(const Product *p, i64 first, int rows, const float *sums
     }
 }
 
-#define EACH_SUM UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
+#define EACH_SUM                          \
+    UNROLL for (int r = 0; r < rows; r++) \
+        UNROLL for (int v = 0; v < vectors; v++)
 
 INLINE void add_products(Vector sums[ROWS][PANEL], const float *const *row, i64 k,
-                         const float *weights, Lookahead *ahead, const int rows, const int vectors) {
+                         const float *weights, Lookahead *ahead, const int rows,
+                         const int vectors) {
     Vector w[PANEL];
     UNROLL for (int v = 0; v < vectors; v++) w[v] = load(weights + v * LANES);
     __builtin_prefetch((const void *)ahead->address, 0, 2);
@@ -92,7 +95,8 @@ INLINE void multiply_tile(const Product *p, Cursor *cursor, const int rows, cons
     Lookahead ahead = cursor->ahead;
     for (i64 run = 0; run < p->runs; run++) {
         const float *row[ROWS], *weights = p->weights + run * p->depth * width;
-        UNROLL for (int r = 0; r < rows; r++) row[r] = p->rows[run * p->pitch + first + r] + p->offset;
+        UNROLL for (int r = 0; r < rows; r++)
+            row[r] = p->rows[run * p->pitch + first + r] + p->offset;
         if (p->live) {
             const uint16_t *k = cursor->live + run * ceil_div(p->count, ROWS) * p->live_pitch + 1;
             for (const uint16_t *end = k + k[-1]; k != end; k++)
@@ -131,9 +135,9 @@ INLINE void multiply_tile(const Product *p, Cursor *cursor, const int rows, cons
 
 typedef void (*Tiles)(const Product *, Cursor *, i64 tiles);
 
-#define DEFINE_TILES(rows, vectors)                                                    \
+#define DEFINE_TILES(rows, vectors)                                                     \
     static void tiles_##rows##x##vectors(const Product *p, Cursor *cursor, i64 tiles) { \
-        while (tiles--) multiply_tile(p, cursor, rows, vectors);                       \
+        while (tiles--) multiply_tile(p, cursor, rows, vectors);                        \
     }
 #define NAME_TILES(rows, vectors) tiles_##rows##x##vectors,
 #define EACH_HEIGHT(F, v) F(1, v) F(2, v) F(3, v) F(4, v) F(5, v) F(6, v)

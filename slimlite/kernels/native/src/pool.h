@@ -13,7 +13,7 @@ typedef enum { RUN_OK, RUN_INTERRUPTED, RUN_OUT_OF_MEMORY } Status;
 
 /* One call of a kernel, which may hand several jobs to the pool. */
 typedef struct Run {
-    i64 threads; /* From 1 to MAX_THREADS. */
+    i64 threads;                       /* From 1 to MAX_THREADS. */
     bool (*interrupted)(struct Run *); /* Asked now and then, on the calling thread alone. */
     void *caller;
     Status status;

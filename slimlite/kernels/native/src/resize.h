@@ -1,44 +1,62 @@
-/* Resizing by any method: each output pixel is a weighted sum across, and then down. */
+/* Resizing by any method. Input rows are resampled across, and kept while output rows sum them. */
+
+enum { KEPT_ROWS = 4, STRIP_FLOATS = 2048 };
 
 typedef struct {
     const Resize *resize;
-    i64 tasks;
+    i64 tasks, strips, pitch; /* The image is done in strips of columns whose rows fit in cache. */
 } Resizing;
 
-INLINE void resize_row(const Resize *r, i64 line, i64 down, i64 across) {
-    const Sources y = r->y, x = r->x;
-    const i64 channels = r->channels, row = line % y.out;
-    const float *image = r->input + line / y.out * y.in * x.in * channels;
-    float *to = r->output + line * x.out * channels;
-    for (i64 column = 0; column < x.out; column++, to += channels) {
+/* This may write up to a vector beyond the last pixel. */
+INLINE void resample(const Resize *r, const float *from, Range columns, float *to, i64 taps) {
+    const i64 channels = r->channels, *indices = r->x.indices;
+    const float *weights = r->x.weights;
+    for (i64 column = columns.start; column < columns.stop; column++, to += channels) {
         EACH_VECTOR(c, n, channels, {
-            Vector total = splat(-0.0f); /* The one zero that changes nothing it is added to. */
-            for (i64 i = row * down; i < (row + 1) * down; i++) {
-                const float *from = image + y.indices[i] * x.in * channels + c;
-                Vector sum = splat(-0.0f);
-                for (i64 j = column * across; j < (column + 1) * across; j++)
-                    sum += x.weights[j] * load_some(from + x.indices[j] * channels, n);
-                total += y.weights[i] * sum;
-            }
-            store_some(to + c, total, n);
+            Vector sum = splat(-0.0f); /* The one zero that changes nothing it is added to. */
+            for (i64 j = column * taps; j < (column + 1) * taps; j++)
+                sum += weights[j] * load_some(from + indices[j] * channels + c, n);
+            store(to + c, sum);
         });
+    }
+}
+
+static void resize_strip(const Resizing *p, Range lines, Range columns, float *kept) {
+    const Resize *r = p->resize;
+    const Sources y = r->y, x = r->x;
+    const i64 channels = r->channels, length = (columns.stop - columns.start) * channels;
+    i64 held[KEPT_ROWS] = {-1, -1, -1, -1};
+    for (i64 line = lines.start; line < lines.stop; line++) {
+        float *to = r->output + (line * x.out + columns.start) * channels;
+        for (i64 tap = 0, i = line % y.out * y.taps; tap < y.taps; tap++, i++) {
+            i64 source = line / y.out * y.in + y.indices[i], slot = source % KEPT_ROWS;
+            const float *from = r->input + source * x.in * channels, weight = y.weights[i];
+            float *row = kept + slot * p->pitch;
+            if (held[slot] != source) {
+                if (x.taps == 1) resample(r, from, columns, row, 1);
+                else if (x.taps == 2) resample(r, from, columns, row, 2);
+                else resample(r, from, columns, row, x.taps);
+                held[slot] = source;
+            }
+            EACH_VECTOR(c, n, length, {
+                Vector sum = tap ? load_some(to + c, n) : splat(-0.0f);
+                store_some(to + c, sum + weight * load_some(row + c, n), n);
+            });
+        }
     }
 }
 
 static void resize_task(const void *plan, i64 index, Worker *worker) {
     const Resizing *p = plan;
-    const Resize *r = p->resize;
-    Range lines = share(r->batch * r->y.out, p->tasks, index);
-    for (i64 line = lines.start; line < lines.stop; line++) {
-        if (r->y.taps == 1 && r->x.taps == 1) resize_row(r, line, 1, 1);
-        else if (r->y.taps == 2 && r->x.taps == 2) resize_row(r, line, 2, 2);
-        else resize_row(r, line, r->y.taps, r->x.taps);
-    }
+    Range lines = share(p->resize->batch * p->resize->y.out, p->tasks, index);
+    for (i64 strip = 0; strip < p->strips; strip++)
+        resize_strip(p, lines, share(p->resize->x.out, p->strips, strip), (float *)worker->scratch);
 }
 
 static void resize(Run *run, const Resize *r) {
-    i64 lines = r->batch * r->y.out;
-    double values = (double)lines * r->x.out * round_up(r->channels, LANES) * r->y.taps * r->x.taps;
-    Resizing plan = {r, task_count(run, lines, (i64)fmin(values, 1e15))};
-    pool_run(run, resize_task, &plan, plan.tasks, 0);
+    i64 lines = r->batch * r->y.out, columns = max(STRIP_FLOATS / r->channels, 1);
+    i64 values = r->batch * (r->y.out * r->x.out + r->y.in * r->x.in) * r->channels;
+    Resizing plan = {r, task_count(run, ceil_div(lines, 8 * KEPT_ROWS), values),
+                     ceil_div(r->x.out, columns), round_up(columns * r->channels, LANES) + LANES};
+    pool_run(run, resize_task, &plan, plan.tasks, 4 * KEPT_ROWS * plan.pitch);
 }

@@ -12,23 +12,26 @@ typedef struct {
 /* What a pixel sees of its window. Distances are in floats. */
 typedef struct {
     const float *input, *weights;
-    i64 height, width, place;
+    i64 height, width, length, place;
     i64 down, right, weights_down, weights_right, next_input, next_output;
 } View;
 
 INLINE void reduce_vector(const View *view, const Finish *finish, float *output, i64 c, i64 n,
                           i64 height, i64 width, const int pixels, const Reduction reduction) {
     Vector totals[ABREAST];
-    UNROLL for (int p = 0; p < pixels; p++) totals[p] = splat(reduction == MAX_POOL ? -INFINITY : 0);
+    UNROLL for (int p = 0; p < pixels; p++)
+        totals[p] = splat(reduction == MAX_POOL ? -INFINITY : 0);
     for (i64 i = 0; i < height; i++) {
         for (i64 j = 0; j < width; j++) {
             const float *input = view->input + i * view->down + j * view->right + c;
             Vector weight = splat(1);
             if (reduction == DEPTHWISE)
-                weight = load(view->weights + i * view->weights_down + j * view->weights_right + c);
+                weight =
+                    load(view->weights + i * view->weights_down + j * view->weights_right + c);
             UNROLL for (int p = 0; p < pixels; p++) {
                 Vector v = load_some(input + p * view->next_input, n);
-                if (reduction == MAX_POOL) totals[p] = choose(is_nan(v), v, at_least(totals[p], v));
+                if (reduction == MAX_POOL)
+                    totals[p] = choose(is_nan(v), v, at_least(totals[p], v));
                 else totals[p] += v * weight;
             }
         }
@@ -45,11 +48,18 @@ INLINE void reduce(const Layer *layer, const View view, const int pixels, const 
     const Finish finish = layer->finish;
     float *output = layer->output;
     if (view.height == 3 && view.width == 3)
-        EACH_VECTOR(c, n, layer->channels,
+        EACH_VECTOR(c, n, view.length,
                     reduce_vector(&view, &finish, output, c, n, 3, 3, pixels, how));
     else
-        EACH_VECTOR(c, n, layer->channels,
-                    reduce_vector(&view, &finish, output, c, n, view.height, view.width, pixels, how));
+        EACH_VECTOR(
+            c, n, view.length,
+            reduce_vector(&view, &finish, output, c, n, view.height, view.width, pixels, how));
+}
+
+/* With few channels, pixels that lie side by side share a vector. The padding of the weights and
+ * of the other terms for each channel repeats them for that purpose. */
+static i64 pixels_in_vector(const Layer *layer) {
+    return layer->x.stride == 1 && layer->x.step == 1 ? max(LANES / layer->channels, 1) : 1;
 }
 
 INLINE void slide_row(const Layer *layer, i64 line, Range columns, const Reduction reduction) {
@@ -59,11 +69,13 @@ INLINE void slide_row(const Layer *layer, i64 line, Range columns, const Reducti
     const Range down = overlap(top, y.rate, y.taps, y.in);
     const i64 input_row = image * y.in + top + down.start * y.rate;
     const i64 output_row = image * y.out + y.first + row * y.step;
+    const i64 joined = pixels_in_vector(layer);
     View view = {
         .height = down.stop - down.start,
-        .down = y.rate * x.in * channels, .right = x.rate * channels,
-        .weights_down = x.taps * padded, .weights_right = padded,
-        .next_input = x.stride * channels, .next_output = x.step * channels,
+        .down = y.rate * x.in * channels,
+        .right = x.rate * channels,
+        .weights_down = x.taps * padded,
+        .weights_right = padded,
     };
     for (i64 column = columns.start; column < columns.stop;) {
         i64 left = column * x.stride - x.pad;
@@ -71,18 +83,22 @@ INLINE void slide_row(const Layer *layer, i64 line, Range columns, const Reducti
         view.width = across.stop - across.start;
         view.place = (output_row * x.out + x.first + column * x.step) * channels;
         if (view.height && view.width) {
-            view.input = layer->input + (input_row * x.in + left + across.start * x.rate) * channels;
+            view.input =
+                layer->input + (input_row * x.in + left + across.start * x.rate) * channels;
             if (reduction == DEPTHWISE)
                 view.weights = layer->weights + (down.start * x.taps + across.start) * padded;
         }
-        i64 reach = left + (ABREAST - 1) * x.stride + (x.taps - 1) * x.rate;
-        if (left >= 0 && reach < x.in && column + ABREAST <= columns.stop) {
-            reduce(layer, view, ABREAST, reduction);
-            column += ABREAST;
-        } else {
-            reduce(layer, view, 1, reduction);
-            column++;
-        }
+        /* How far the window can move on before it meets padding. */
+        i64 room = left < 0 ? 0 : x.in - left - (x.taps - 1) * x.rate;
+        bool abreast =
+            room > (ABREAST * joined - 1) * x.stride && column + ABREAST * joined <= columns.stop;
+        i64 pixels = abreast ? joined : clamp(min(room, columns.stop - column), 1, joined);
+        view.length = pixels * channels;
+        view.next_input = view.length * x.stride;
+        view.next_output = view.length * x.step;
+        if (abreast) reduce(layer, view, ABREAST, reduction);
+        else reduce(layer, view, 1, reduction);
+        column += abreast ? ABREAST * pixels : pixels;
     }
 }
 
@@ -99,7 +115,7 @@ static void slide_task(const void *plan, i64 index, Worker *worker) {
 }
 
 static void slide(Run *run, const Layer *layer, Reduction reduction) {
-    if (reduction == DEPTHWISE && can_sweep(layer)) {
+    if (reduction == DEPTHWISE && can_sweep(layer) && pixels_in_vector(layer) == 1) {
         depthwise3(run, layer);
         return;
     }
@@ -175,7 +191,8 @@ INLINE void route(const PoolGradient *gradient, i64 image, i64 from, Range rows,
                 wins |= is_nan(v);
                 Vector sent = choose(wins, unsent, splat(0));
                 unsent = choose(wins, splat(0), unsent);
-                if (row >= band.start) store_some(output + at, load_some(output + at, n) + sent, n);
+                if (row >= band.start)
+                    store_some(output + at, load_some(output + at, n) + sent, n);
             }
         }
     });
@@ -205,6 +222,7 @@ static void max_pool_grad_task(const void *plan, i64 index, Worker *worker) {
 static void max_pool_grad(Run *run, const PoolGradient *gradient) {
     const Layer *layer = &gradient->layer;
     i64 most = max(layer->y.in / (4 * max(layer->y.taps, 1)), 1);
-    PoolBands plan = {gradient, task_count(run, most, layer->y.in * layer->x.in * layer->channels)};
+    PoolBands plan = {gradient,
+                      task_count(run, most, layer->y.in * layer->x.in * layer->channels)};
     pool_run(run, max_pool_grad_task, &plan, layer->batch * plan.bands, 0);
 }

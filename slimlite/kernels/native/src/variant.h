@@ -1,8 +1,11 @@
-/* All of the kernels, for a file that has defined LANES, PANEL, NAME and KERNELS. */
+/* All of the kernels, for a file that has defined NAME, KERNELS, LANES (floats in a vector) and
+ * PANEL (vectors in a row of sums: 4 with 32 registers, 2 with 16). Each part needs those above. */
 
 #include "vector.h"
 
 #include "multiply.h"
+
+#include "dots.h"
 
 #include "convolve.h"
 #include "winograd.h"

@@ -30,7 +30,9 @@ INLINE bool any(Mask m) { return _mm512_test_epi32_mask((__m512i)m, (__m512i)m);
 INLINE __m256i first_lanes(i64 n) { return (__m256i)((Mask){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)n); }
 INLINE Vector at_least(Vector v, Vector low) { return _mm256_max_ps(low, v); }
 INLINE Vector at_most(Vector v, Vector high) { return _mm256_min_ps(high, v); }
-INLINE Vector load_few(const float *from, i64 n) { return _mm256_maskload_ps(from, first_lanes(n)); }
+INLINE Vector load_few(const float *from, i64 n) {
+    return _mm256_maskload_ps(from, first_lanes(n));
+}
 INLINE void store_few(float *to, Vector v, i64 n) { _mm256_maskstore_ps(to, first_lanes(n), v); }
 INLINE bool any(Mask m) { return _mm256_movemask_ps((Vector)m); }
 #else

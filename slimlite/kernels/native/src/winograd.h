@@ -123,7 +123,8 @@ static WinogradScratch winograd_scratch(const Winograd *w, char *scratch) {
 
 /* Along an axis, each stretch of side * rate outputs is covered by `rate` interleaved tiles. */
 static i64 tile_count(Axis axis, i64 side) {
-    return axis.out / (side * axis.rate) * axis.rate + min(axis.out % (side * axis.rate), axis.rate);
+    return axis.out / (side * axis.rate) * axis.rate +
+           min(axis.out % (side * axis.rate), axis.rate);
 }
 
 static Corner corner_at(const Winograd *w, i64 tile) {
@@ -178,7 +179,8 @@ INLINE void read_tile(const Winograd *w, Corner corner, const float *zeros, floa
         EACH_VECTOR(c, n, w->layer->channels, read_vector(w, pixels, to, c, n, true, side));
     } else {
         for (int i = 0; i < span; i++)
-            for (int j = 0; j < span; j++) pixels[i * span + j] = tap_at(w->layer, corner, i, j, zeros);
+            for (int j = 0; j < span; j++)
+                pixels[i * span + j] = tap_at(w->layer, corner, i, j, zeros);
         EACH_VECTOR(c, n, w->layer->channels, read_vector(w, pixels, to, c, n, false, side));
     }
 }
@@ -213,7 +215,8 @@ INLINE bool write_outputs(const Layer *layer, const Finish finish, i64 corner, P
 
 INLINE bool write_tile(const Layer *layer, Corner corner, Panel panel, const float *sums,
                        const int side) {
-    const Finish finish = layer->finish, clamping = {finish.bias, NULL, NULL, finish.low, finish.high};
+    const Finish finish = layer->finish;
+    const Finish clamping = {finish.bias, NULL, NULL, finish.low, finish.high};
     i64 height = overlap(corner.y, layer->y.rate, side, layer->y.out).stop;
     i64 width = overlap(corner.x, layer->x.rate, side, layer->x.out).stop;
     i64 place = place_at(layer, corner);
@@ -231,14 +234,21 @@ static void redo_tile(const Winograd *w, Corner corner, Panel panel, const float
         Corner at = {corner.image, corner.y + i / w->side * layer->y.rate,
                      corner.x + i % w->side * layer->x.rate};
         if (at.y >= layer->y.out || at.x >= layer->x.out) continue;
-        for (int tap = 0; tap < 9; tap++) rows[tap][count] = tap_at(layer, at, tap / 3, tap % 3, zeros);
+        for (int tap = 0; tap < 9; tap++)
+            rows[tap][count] = tap_at(layer, at, tap / 3, tap % 3, zeros);
         places[count++] = place_at(layer, at);
     }
     multiply(&(Product){
-        .rows = (const float **)rows, .count = count, .pitch = MAX_SIDE * MAX_SIDE,
-        .runs = 9, .depth = layer->channels, .step = 1,
-        .weights = layer->weights + panel.start * 9 * layer->channels, .panel = panel,
-        .layer = layer, .places = places,
+        .rows = (const float **)rows,
+        .count = count,
+        .pitch = MAX_SIDE * MAX_SIDE,
+        .runs = 9,
+        .depth = layer->channels,
+        .step = 1,
+        .weights = layer->weights + panel.start * 9 * layer->channels,
+        .panel = panel,
+        .layer = layer,
+        .places = places,
     });
 }
 
@@ -246,9 +256,11 @@ INLINE void fetch(const float *from, i64 floats) {
     for (i64 at = 0; at < floats; at += 16) __builtin_prefetch(from + at, 0, 2);
 }
 
-/* The transforms do little but wait for memory, and the products leave it idle. So they fetch, a row
- * of a tile at a time, this panel's outputs and its share of the next block's inputs. */
-static void fetch_tile_row(const Winograd *w, const Corner *corners, i64 tile, i64 i, Panel panel) {
+/* The transforms do little but wait for memory, and the products leave it idle. So between
+ * products, a row of a tile at a time, fetch this panel's outputs and its share of the inputs of
+ * the next block, whose corners follow this one's. */
+static void fetch_tile_row(const Winograd *w, const Corner *corners, i64 tile, i64 i,
+                           Panel panel) {
     const Layer *layer = w->layer;
     Corner at = corners[tile];
     at.y += i * layer->y.rate;
@@ -286,9 +298,14 @@ static void winograd_task(const void *plan, i64 index, Worker *worker) {
     for (i64 which = panels.start; which < panels.stop && !pool_stopped(worker); which++) {
         Panel panel = panel_at(w->layer->filters, which);
         Product p = {
-            .rows = s.rows, .count = count, .runs = 1, .depth = channels, .step = 1,
+            .rows = s.rows,
+            .count = count,
+            .runs = 1,
+            .depth = channels,
+            .step = 1,
             .next = w->transformed + panel.start * points * channels,
-            .panel = panel, .sums_pitch = w->sums_pitch,
+            .panel = panel,
+            .sums_pitch = w->sums_pitch,
         };
         for (i64 point = 0, fetched = 0; point < points; point++) {
             for (; fetched * points < (point + 1) * count * w->side; fetched++)
@@ -311,7 +328,8 @@ static void winograd_task(const void *plan, i64 index, Worker *worker) {
 }
 
 static void winograd(Run *run, const Layer *layer, const float *transformed, i64 side) {
-    Winograd w = {layer, transformed, side, tile_count(layer->y, side), tile_count(layer->x, side)};
+    Winograd w = {layer, transformed, side, tile_count(layer->y, side),
+                  tile_count(layer->x, side)};
     i64 depth = (side + 2) * (side + 2) * layer->channels;
     /* Small weights stay in cache beside a small block. Large ones stream past a large block. */
     i64 largest = clamp(depth * layer->filters / 4096, 12, 60);
