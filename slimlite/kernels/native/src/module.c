@@ -58,7 +58,7 @@ FUNCTION(winograd_pack) {
     i64 side = read_side(&call, in.side), channels = packed.shape[2], padded = packed.shape[3];
     i64 filters = !call.failed && PyLong_Check(in.filters) ? PyLong_AsLongLong(in.filters) : 0;
     require(&call, packed.shape[0] == 3 && packed.shape[1] == 3, "Winograd needs 3x3 weights");
-    require(&call, within(filters - 1, padded) && round_up(filters, PADDING) == padded,
+    require(&call, filters > 0 && filters <= padded && round_up(filters, PADDING) == padded,
             "the weights were packed for another number of filters");
     float *transformed = borrow_sized(&call, in.transformed, "transformed", WRITABLE,
                                       (side + 2) * (side + 2), channels, padded);

@@ -82,7 +82,14 @@ INLINE void add_products(Vector sums[ROWS][PANEL], const float *const *row, i64 
     UNROLL for (int v = 0; v < vectors; v++) w[v] = load(weights + v * LANES);
     __builtin_prefetch((const void *)ahead->address, 0, 2);
     ahead->address += ahead->step;
-    EACH_SUM sums[r][v] += splat(row[r][k]) * w[v];
+    UNROLL for (int r = 0; r < rows; r++) {
+        Vector value = splat(row[r][k]);
+        UNROLL for (int v = 0; v < vectors; v++) sums[r][v] += value * w[v];
+#if defined(__clang__) && LANES > 4
+        /* Clang would load every row's value first, and so run out of registers. */
+        UNROLL for (int v = 0; v < vectors; v++) __asm__ volatile("" : "+v"(sums[r][v])::"memory");
+#endif
+    }
 }
 
 INLINE void multiply_tile(const Product *p, Cursor *cursor, const int rows, const int vectors) {
