@@ -1,0 +1,237 @@
+"""`arg_scope`: default keyword arguments for chosen functions, within a block."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+from slimlite.errors import suggest
+from slimlite.scoping.calls import Call, Setting, brief, on_return, running
+from slimlite.scoping.sites import Site, caller_site, warn
+
+__all__ = [
+    "ArgScope",
+    "add_arg_scope",
+    "arg_scope",
+    "arg_scope_func_key",
+    "arg_scoped_arguments",
+    "current_arg_scope",
+    "has_arg_scope",
+]
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class ArgScope(dict[str, dict[str, Any]]):
+    """Defaults by function: `{arg_scope_func_key(function): {keyword: value}}`.
+
+    It is the dict that TF-Slim has, and also remembers which block gave each value.
+    """
+
+    def __init__(self, defaults: Mapping[str, Mapping[str, Any]] | None = None) -> None:
+        super().__init__((key, dict(values)) for key, values in (defaults or {}).items())
+        self.settings: dict[str, dict[str, Setting]] = dict(getattr(defaults, "settings", {}))
+
+    def copy(self) -> ArgScope:
+        """A copy whose defaults can be changed without changing these."""
+        return ArgScope(self)
+
+    def _set(self, key: str, values: Mapping[str, Any], site: Site) -> None:
+        self[key] = {**self.get(key, {}), **values}
+        outer = self.settings.get(key, {})
+        inner = {name: Setting(brief(values[name]), site, outer.get(name)) for name in values}
+        self.settings[key] = outer | inner
+
+
+class _Parameters(NamedTuple):
+    """What a decorated function accepts."""
+
+    positional: tuple[str, ...]
+    keywords: tuple[str, ...]
+    any_keyword: bool
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> _Parameters:
+        try:
+            found = inspect.signature(function).parameters.values()
+        except ValueError:  # Some builtins have no signature.
+            return cls((), (), True)
+        return cls(
+            tuple(p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)),
+            tuple(p.name for p in found if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)),
+            any(p.kind is p.VAR_KEYWORD for p in found),
+        )
+
+    def takes(self, keyword: str) -> bool:
+        return self.any_keyword or keyword in self.keywords
+
+
+_current: ContextVar[ArgScope | None] = ContextVar("slimlite.arg_scope", default=None)
+
+
+def current_arg_scope() -> ArgScope:
+    """The defaults now in force in this thread or task."""
+    scope = _current.get()
+    return ArgScope() if scope is None else scope
+
+
+def arg_scope(
+    list_ops_or_scope: Sequence[Callable[..., Any]] | Mapping[str, Mapping[str, Any]],
+    **kwargs: Any,
+) -> AbstractContextManager[ArgScope]:
+    """Give some functions default keyword arguments for the length of a `with` block.
+
+    >>> @add_arg_scope
+    ... def pool(size, padding="VALID"):
+    ...     return size, padding
+    >>> with arg_scope([pool], size=2, padding="SAME") as saved:
+    ...     with arg_scope([pool], size=3):
+    ...         pool(), pool(padding="VALID")
+    ((3, 'SAME'), (3, 'VALID'))
+    >>> with arg_scope(saved):
+    ...     pool()
+    (2, 'SAME')
+
+    Args:
+        list_ops_or_scope: A list of `@add_arg_scope` functions, whose defaults are added to those
+            in force. Or a scope saved from an earlier block, which replaces them all.
+        **kwargs: The defaults, given to every function in the list.
+
+    Returns:
+        A context manager that yields the scope, for entering again later.
+
+    Raises:
+        TypeError: If the first argument is neither a list nor a scope.
+        ValueError: If a function is not decorated, or keywords come with a saved scope.
+    """
+    return _entered(list_ops_or_scope, kwargs, caller_site())
+
+
+@contextmanager
+def _entered(target: Any, defaults: dict[str, Any], site: Site) -> Iterator[ArgScope]:
+    if isinstance(target, Mapping):
+        scope = _resumed(target, defaults, site)
+    elif isinstance(target, list | tuple):
+        scope = _extended(target, defaults, site)
+    else:
+        hint = f" Put it in a list: arg_scope([{brief(target)}], ...)." if callable(target) else ""
+        raise TypeError(
+            f"arg_scope needs a list of functions or a saved scope, not {brief(target)!r}.{hint}"
+        )
+    outer = _current.get()
+    _current.set(scope)
+    try:
+        yield scope
+    finally:
+        _current.set(outer)
+
+
+def _resumed(saved: Mapping[str, Any], defaults: dict[str, Any], site: Site) -> ArgScope:
+    if defaults:
+        raise ValueError(
+            f"A saved scope cannot be given keywords ({', '.join(defaults)}). Enter it, then open "
+            "an arg_scope([functions], ...) inside it."
+        )
+    if isinstance(saved, ArgScope):
+        return saved.copy()
+    scope = ArgScope()
+    for key, values in saved.items():
+        if not isinstance(values, Mapping):
+            raise TypeError(
+                f"A scope maps each function to a dict of defaults, but {key!r} maps to "
+                f"{brief(values)!r}. To set keywords, write arg_scope([functions], **keywords)."
+            )
+        scope._set(arg_scope_func_key(key), values, site)
+    return scope
+
+
+def _extended(functions: Sequence[Any], defaults: dict[str, Any], site: Site) -> ArgScope:
+    accepted = [_parameters(function) for function in functions]
+    for keyword in defaults:
+        if accepted and not any(each.takes(keyword) for each in accepted):
+            names = ", ".join(str(brief(function)) for function in functions)
+            near = suggest(keyword, {name for each in accepted for name in each.keywords}, 1)
+            warn(f"arg_scope sets {keyword!r}, which none of [{names}] takes.{near}")
+    scope = current_arg_scope().copy()
+    for key in dict.fromkeys(map(arg_scope_func_key, functions)):
+        scope._set(key, defaults, site)
+    return scope
+
+
+def add_arg_scope(func: Callable[P, R]) -> Callable[P, R]:
+    """Decorate a function so that `arg_scope` can give it defaults.
+
+    Arguments that the caller passes, by position or by keyword, win over those of a scope.
+    """
+    key, parameters = arg_scope_func_key(func), _Parameters.of(func)
+
+    @functools.wraps(func)
+    def scoped(*args: P.args, **kwargs: P.kwargs) -> R:
+        scope = current_arg_scope()
+        explicit = dict(zip(parameters.positional, args), **kwargs)
+        supplied = {k: v for k, v in scope.get(key, {}).items() if k not in explicit}
+        settings = scope.settings.get(key, {})
+        for keyword in supplied:
+            if not parameters.takes(keyword):
+                raise TypeError(_refusal(func, keyword, settings.get(keyword), parameters))
+
+        arguments = {name: brief(value) for name, value in (supplied | explicit).items()}
+        call = Call(func, caller_site(), running.get(), arguments, settings, frozenset(explicit))
+        token = running.set(call)
+        try:
+            result = func(*args, **supplied, **kwargs)
+        finally:
+            running.reset(token)
+        for listener in on_return:
+            listener(call, result)
+        return result
+
+    vars(scoped).update(_key_op=key, _scoped_parameters=parameters)
+    return scoped
+
+
+def _refusal(
+    function: Callable[..., Any], keyword: str, setting: Setting | None, parameters: _Parameters
+) -> str:
+    scope = f"the arg_scope at {setting.site}" if setting else "an arg_scope"
+    remedy = suggest(keyword, parameters.keywords, 1) or (
+        f" Set {keyword!r} in a scope that does not list {brief(function)}."
+    )
+    return (
+        f"{brief(function)}() got an unexpected keyword argument {keyword!r} from {scope}.{remedy}"
+    )
+
+
+def _parameters(function: Callable[..., Any]) -> _Parameters:
+    if not has_arg_scope(function):
+        raise ValueError(
+            f"{brief(function)!r} is not decorated with @add_arg_scope, so arg_scope cannot give "
+            "it defaults."
+        )
+    parameters: _Parameters = function._scoped_parameters  # type: ignore[attr-defined]
+    return parameters
+
+
+def arg_scope_func_key(op: object) -> str:
+    """The key under which a scope holds the defaults of a function."""
+    return getattr(op, "_key_op", None) or str(op)
+
+
+def has_arg_scope(func: object) -> bool:
+    """Whether a function is decorated with `@add_arg_scope`."""
+    return hasattr(func, "_scoped_parameters")
+
+
+def arg_scoped_arguments(func: Callable[..., Any]) -> tuple[str, ...]:
+    """The names of the optional arguments of a decorated function.
+
+    Raises:
+        ValueError: If the function is not decorated.
+    """
+    keywords, found = _parameters(func).keywords, inspect.signature(func).parameters
+    return tuple(name for name in keywords if found[name].default is not inspect.Parameter.empty)
