@@ -1,0 +1,78 @@
+"""The interface of an op's definition: its shape rule, kernel and gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from slimlite.graph.dtypes import DType
+from slimlite.graph.sizes import Sizes
+from slimlite.kernels.window import Array
+
+__all__ = ["Definition", "Spec"]
+
+
+class Spec(Protocol):
+    """What a shape rule may know of an input: a tensor while building, an array while running."""
+
+    sizes: Sizes
+    known: Array | None
+
+
+class Definition:
+    """What an op computes. A subclass is an op type, and its instance holds the op's attributes.
+
+    Attributes:
+        signature: A letter for each input. "T" inputs share one dtype; "V" is a variable of that
+            dtype, which the kernel gets as a `Cell`; "I" is an integer; "B" a bool; "A" anything.
+            A final "*" repeats the letter before it.
+        accepts: The NumPy kinds that "T" may have.
+        several: The op has a list of outputs, so `shape`, `output_dtype` and `compute` give lists.
+        stateful: The op is not a pure function of its inputs, so it is never folded or cached.
+        random: The kernel's first argument is a NumPy generator, seeded by the op's `seeds`.
+        broadcasts: Inputs are broadcast, so the gradient engine sums gradients back to their shapes.
+        moves: The kernel only moves the elements of its "T" inputs, so it also works on shapes that
+            are partly known.
+    """
+
+    signature = "T*"
+    accepts = "fiucbO"
+    several = False
+    stateful = False
+    random = False
+    broadcasts = False
+    moves = False
+
+    @property
+    def type(self) -> str:
+        """TensorFlow's name for the op type."""
+        return type(self).__name__
+
+    def roles(self, count: int) -> str:
+        """The signature's letter for each of `count` inputs."""
+        letters = self.signature.rstrip("*")
+        return letters[:count].ljust(count, letters[-1:] or "A")
+
+    def output_dtype(self, *inputs: DType) -> DType | Sequence[DType]:
+        """The output's dtype: by default that of the "T" inputs."""
+        roles = self.roles(len(inputs))
+        return next(dtype for dtype, role in zip(inputs, roles) if role in "TV")
+
+    def shape(self, *inputs: Any, **_: Any) -> Any:
+        """The output's shape from a `Spec` of each input: by default that of the first.
+
+        It runs while building and again once real sizes are known, and raises ValueError for
+        inputs that do not fit, so kernels need not check shapes.
+        """
+        return inputs[0].sizes
+
+    def compute(self, *inputs: Any, **_: Any) -> Any:
+        """The plain kernel. It may return views of its inputs, but never writes to them."""
+        raise NotImplementedError
+
+    def gradient(self, *op_and_output_gradients: Any, **_: Any) -> Sequence[Any]:
+        """`gradient(op, dy)` builds the gradient for each input; those left out get none.
+
+        An op with several outputs gets one `dy` for each, None for those that were not used.
+        """
+        raise NotImplementedError

@@ -1,0 +1,120 @@
+"""The element types of tensors."""
+
+from __future__ import annotations
+
+import builtins
+from typing import Any, TypeAlias
+
+import numpy as np
+
+__all__ = [
+    "DType",
+    "DTypeLike",
+    "as_dtype",
+    "bool_",
+    "complex64",
+    "complex128",
+    "float16",
+    "float32",
+    "float64",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "string",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]
+
+DTypeLike: TypeAlias = "DType | str | type | np.dtype[Any]"
+
+
+class DType:
+    """An element type. It equals any spelling of itself: `float32 == np.float32 == "float32"`."""
+
+    def __init__(self, name: str, numpy: Any = None) -> None:
+        self.name = name
+        self.numpy: np.dtype[Any] = np.dtype(numpy or name)
+        self.as_numpy_dtype = self.numpy.type
+        self.size = self.numpy.itemsize
+        self.is_bool = self.numpy.kind == "b"
+        self.is_complex = self.numpy.kind == "c"
+        self.is_floating = self.numpy.kind == "f"
+        self.is_integer = self.numpy.kind in "iu"
+        self.is_unsigned = self.numpy.kind == "u"
+        _KNOWN[name] = _KNOWN[self.numpy] = self
+
+    @property
+    def base_dtype(self) -> DType:
+        """This type. TensorFlow has separate reference types for variables; slimlite does not."""
+        return self
+
+    @property
+    def real_dtype(self) -> DType:
+        """The type of a value's real part."""
+        return as_dtype(np.zeros((), self.numpy).real.dtype)
+
+    @property
+    def min(self) -> Any:
+        """The lowest finite value."""
+        return self._limits().min
+
+    @property
+    def max(self) -> Any:
+        """The highest finite value."""
+        return self._limits().max
+
+    def _limits(self) -> Any:
+        if not (self.is_floating or self.is_integer):
+            raise TypeError(f"{self.name} has no lowest or highest value.")
+        return np.finfo(self.numpy) if self.is_floating else np.iinfo(self.numpy)
+
+    def is_compatible_with(self, other: DTypeLike) -> builtins.bool:
+        """Whether `other` is this type."""
+        return self is as_dtype(other)
+
+    def __eq__(self, other: Any) -> builtins.bool:
+        try:
+            return self is as_dtype(other)
+        except TypeError:
+            return False
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_dtype, (self.name,)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    __brief__ = __repr__
+
+
+_KNOWN: dict[Any, DType] = {}
+
+bool_ = DType("bool")
+float16, float32, float64 = DType("float16"), DType("float32"), DType("float64")
+int8, int16, int32, int64 = DType("int8"), DType("int16"), DType("int32"), DType("int64")
+uint8, uint16, uint32, uint64 = DType("uint8"), DType("uint16"), DType("uint32"), DType("uint64")
+complex64, complex128 = DType("complex64"), DType("complex128")
+string = DType("string", object)
+
+_KNOWN.update({"float": float32, float: float32, "half": float16, "double": float64})
+
+
+def as_dtype(type_value: DTypeLike) -> DType:
+    """The DType for a name, a NumPy type or a Python type. As in TensorFlow, `float` is float32."""
+    if isinstance(type_value, DType):
+        return type_value
+    try:
+        if type_value in _KNOWN:
+            return _KNOWN[type_value]
+        if isinstance(type_value, str | type | np.dtype):
+            numpy = np.dtype(type_value)
+            return string if numpy.kind in "SU" else _KNOWN[numpy.newbyteorder("=")]
+    except (KeyError, TypeError):
+        pass
+    raise TypeError(f"{type_value!r} is not a dtype that a tensor can have.")

@@ -1,0 +1,309 @@
+"""Graphs, and which graph, name scope and control dependencies are in force."""
+
+from __future__ import annotations
+
+import re
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeVar
+
+from slimlite.errors import suggest
+from slimlite.graph.operation import Guard, Operation
+from slimlite.graph.tensor import Operand, Tensor
+
+__all__ = ["Frame", "Graph", "get_default_graph", "keep_every_op", "reset_default_graph"]
+
+T = TypeVar("T")
+
+_ROOT_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
+_INNER_NAME = re.compile(r"[A-Za-z0-9_.\-/]*")
+
+
+class Frame(NamedTuple):
+    """What one thread or task has entered in one graph."""
+
+    name_scope: str = ""
+    control_inputs: tuple[Operation, ...] = ()
+    guard: Guard = ()
+    in_loop: bool = False
+    variable_scope: Any = None
+
+
+_ROOT = Frame()
+_frames: ContextVar[Mapping[Graph, Frame]] = ContextVar(
+    "slimlite.frames", default=MappingProxyType({})
+)
+_entered: ContextVar[Graph | None] = ContextVar("slimlite.graph", default=None)
+
+
+class Graph:
+    """A set of ops with unique names, and named collections of things that belong to them.
+
+    Attributes:
+        seed: The seed of every random op that is made from now on, or None.
+    """
+
+    building_function = False
+
+    def __init__(self) -> None:
+        self.seed: int | None = None
+        self.finalized = False
+        self.version = 0
+        self.lock = threading.RLock()
+        self._keeps_every_op = True
+        self._ops: weakref.WeakValueDictionary[str, Operation] = weakref.WeakValueDictionary()
+        self._kept: list[tuple[Operation, list[Tensor]]] = []
+        self._names: dict[str, int] = {}
+        self._collections: dict[Any, list[Any]] = {}
+        self._attached: dict[Any, Any] = {}
+
+    # What is in force
+
+    @contextmanager
+    def as_default(self) -> Iterator[Graph]:
+        """Build in this graph for the length of a `with` block."""
+        outer = _entered.get()
+        _entered.set(self)
+        try:
+            yield self
+        finally:
+            _entered.set(outer)
+
+    @property
+    def frame(self) -> Frame:
+        """The scopes that the running thread or task has entered in this graph."""
+        return _frames.get().get(self, _ROOT)
+
+    @contextmanager
+    def within(self, **changes: Any) -> Iterator[None]:
+        """Change some fields of `frame` for the length of a `with` block."""
+        outer = _frames.get()
+        _frames.set({**outer, self: self.frame._replace(**changes)})
+        try:
+            yield
+        finally:
+            _frames.set(outer)
+
+    @contextmanager
+    def name_scope(self, name: str | None) -> Iterator[str]:
+        """Prefix op names with `name`, made unique. "a/b/" re-enters a scope; None is the root."""
+        scope = self.claim_name(name) if name else ""
+        with self.within(name_scope=scope):
+            yield scope + "/" if scope else ""
+
+    def get_name_scope(self) -> str:
+        """The current name scope, without a final slash."""
+        return self.frame.name_scope
+
+    def control_dependencies(
+        self, control_inputs: Iterable[Any] | None
+    ) -> AbstractContextManager[None]:
+        """Make ops built in a `with` block run after these. None leaves all control flow."""
+        if control_inputs is None:
+            return self.within(control_inputs=(), guard=(), in_loop=False)
+        elements = map(self.as_graph_element, control_inputs)
+        ops = (each if isinstance(each, Operation) else each.op for each in elements)
+        return self.within(control_inputs=tuple(dict.fromkeys((*self.frame.control_inputs, *ops))))
+
+    def device(self, device_name_or_function: object) -> AbstractContextManager[None]:
+        """A hint with no effect: everything runs on the CPU."""
+        return nullcontext()
+
+    def colocate_with(
+        self, op: object, ignore_existing: bool = False
+    ) -> AbstractContextManager[None]:
+        """A hint with no effect: everything runs on the CPU."""
+        return nullcontext()
+
+    # Names and ops
+
+    def unique_name(self, name: str, mark_as_used: bool = True) -> str:
+        """`name` within the current scope, numbered if it is taken. Case makes no difference."""
+        scope = self.frame.name_scope
+        name = f"{scope}/{name}" if scope else name
+        key = name.lower()
+        with self.lock:
+            number = self._names.get(key, 0)
+            while number and f"{key}_{number}" in self._names:
+                number += 1
+            suffix = f"_{number}" if number else ""
+            if mark_as_used:
+                self._names[key] = number + 1
+                self._names[key + suffix] = self._names.get(key + suffix, 1)
+        return name + suffix
+
+    def claim_name(self, name: str) -> str:
+        """The full name for a new op or scope: a final slash means exactly this name."""
+        if not isinstance(name, str):
+            raise TypeError(f"A name or scope must be a string, not {name!r}.")
+        if not (_INNER_NAME if self.frame.name_scope else _ROOT_NAME).fullmatch(name):
+            raise ValueError(
+                f"{name!r} is not a valid scope name. Use letters, digits and _ . - / and start "
+                "with a letter, a digit or a dot."
+            )
+        return name[:-1] if name.endswith("/") else self.unique_name(name)
+
+    def add(self, op: Operation) -> None:
+        """Register a new op, and keep it unless it is one that may die with its last reference."""
+        self._check_not_finalized()
+        with self.lock:
+            if self._ops.setdefault(op.name, op) is not op:
+                raise ValueError(f"Duplicate node name in graph: {op.name!r}.")
+            self._names.setdefault(op.name.lower(), 1)
+            self.version += 1
+            if self._keeps_every_op or op.needs_feed or op.type == "VariableV2":
+                self._kept.append((op, op.outputs))
+
+    def get_operations(self) -> list[Operation]:
+        """The ops, in order of creation."""
+        with self.lock:
+            return list(self._ops.values())
+
+    def get_operation_by_name(self, name: str) -> Operation:
+        """The op with this name.
+
+        Raises:
+            KeyError: If there is none.
+        """
+        if ":" in name:
+            raise ValueError(f"{name!r} names a tensor; its op is {name.rpartition(':')[0]!r}.")
+        op = self._ops.get(name)
+        if op is not None:
+            return op
+        hint = suggest(name, [each.name for each in self.get_operations()])
+        if name.lower() in self._names and not self._keeps_every_op:
+            hint += (
+                " The default graph frees an op that nothing refers to, unless it depends on a "
+                "placeholder. Keep the tensor, collect it with outputs_collections, or build in "
+                "`with slim.Graph().as_default():`."
+            )
+        raise KeyError(f"The graph has no op named {name!r}.{hint}")
+
+    def get_tensor_by_name(self, name: str) -> Tensor:
+        """The tensor with a name such as `conv1/Relu:0`.
+
+        Raises:
+            KeyError: If there is none.
+        """
+        op_name, _, index = name.rpartition(":")
+        if not op_name or not index.isdecimal():
+            raise ValueError(f"{name!r} is not a tensor's name, which looks like '{name}:0'.")
+        outputs = self.get_operation_by_name(op_name).outputs
+        if int(index) >= len(outputs):
+            raise KeyError(f"There is no {name!r}: {op_name!r} has {len(outputs)} outputs.")
+        return outputs[int(index)]
+
+    def as_graph_element(
+        self, obj: Any, allow_tensor: bool = True, allow_operation: bool = True
+    ) -> Tensor | Operation:
+        """The tensor or op of this graph that an object or a name stands for."""
+        if isinstance(obj, str):
+            by_tensor = ":" in obj or not allow_operation
+            obj = self.get_tensor_by_name(obj) if by_tensor else self.get_operation_by_name(obj)
+        element: Tensor | Operation
+        if isinstance(obj, Operand) and allow_tensor:
+            element = obj.graph_element()
+        elif isinstance(obj, Operation) and allow_operation:
+            element = obj
+        else:
+            wanted = ["a tensor"] * allow_tensor + ["an op"] * allow_operation
+            raise TypeError(f"Expected {' or '.join(wanted)}, but got {type(obj).__name__}.")
+        if element.graph is not self:
+            raise ValueError(
+                f"{element.name} is not an element of this graph. It was built in another one, "
+                "perhaps before reset_default_graph()."
+            )
+        return element
+
+    def finalize(self) -> None:
+        """Refuse any further change, which catches ops that are made in a loop by mistake."""
+        self.finalized = True
+
+    def _check_not_finalized(self) -> None:
+        if self.finalized:
+            raise RuntimeError("Graph is finalized and cannot be modified.")
+
+    # Collections
+
+    @property
+    def collections(self) -> list[Any]:
+        """The names of the collections."""
+        return list(self._collections)
+
+    def get_all_collection_keys(self) -> list[str]:
+        """The names of the collections that are named by strings."""
+        return [name for name in self.collections if isinstance(name, str)]
+
+    def get_collection_ref(self, name: Any) -> list[Any]:
+        """The collection itself, to change in place."""
+        return self._collections.setdefault(name, [])
+
+    def get_collection(self, name: Any, scope: str | None = None) -> list[Any]:
+        """A copy of a collection: all of it, or the items whose names `re.match` the scope."""
+        items = list(self._collections.get(name, ()))
+        if scope is None:
+            return items
+        return [item for item in items if hasattr(item, "name") and re.match(scope, item.name)]
+
+    def add_to_collection(self, name: Any, value: Any) -> None:
+        """Append to a collection."""
+        self._check_not_finalized()
+        self.get_collection_ref(name).append(value)
+
+    def add_to_collections(self, names: str | Iterable[Any], value: Any) -> None:
+        """Append to one collection or to each of several."""
+        for name in [names] if isinstance(names, str) else dict.fromkeys(names):
+            self.add_to_collection(name, value)
+
+    def clear_collection(self, name: Any) -> None:
+        """Empty a collection."""
+        self._check_not_finalized()
+        self._collections.pop(name, None)
+
+    def attached(self, make: Callable[[Graph], T]) -> T:
+        """State that a higher part keeps for this graph: `make(graph)`, called once."""
+        with self.lock:
+            if make not in self._attached:
+                self._attached[make] = make(self)
+            state: T = self._attached[make]
+        return state
+
+
+class _Process:
+    """The default graph of every thread that has entered no other."""
+
+    keeps_every_op = False
+    graph: Graph
+
+    @classmethod
+    def renew(cls) -> None:
+        graph = Graph()
+        graph._keeps_every_op = cls.keeps_every_op
+        cls.graph = graph
+
+
+_Process.renew()
+
+
+def get_default_graph() -> Graph:
+    """The graph that new ops go to."""
+    return _entered.get() or _Process.graph
+
+
+def reset_default_graph() -> None:
+    """Start again with an empty default graph, as before building a model a second time."""
+    if _entered.get() is not None:
+        raise AssertionError(
+            "reset_default_graph() cannot replace a graph that was entered with `with "
+            "graph.as_default()` or `with Session()`. Leave that block first."
+        )
+    _Process.renew()
+
+
+def keep_every_op() -> None:
+    """Make the process-wide default graph keep all its ops from now on, as TensorFlow's does."""
+    _Process.keeps_every_op = _Process.graph._keeps_every_op = True

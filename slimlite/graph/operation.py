@@ -1,0 +1,126 @@
+"""Operations: the nodes of a graph."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from slimlite.graph.definition import Definition
+from slimlite.graph.hooks import hooks
+from slimlite.graph.tensor import Tensor
+from slimlite.scoping import current_call, user_site
+
+if TYPE_CHECKING:
+    from slimlite.graph.graph import Graph
+
+__all__ = ["Guard", "Operation", "ancestors"]
+
+Guard: TypeAlias = tuple[tuple[Tensor, bool], ...]
+"""The branches of `cond` that an op is in, outermost first: each predicate and the value it needs."""
+
+_ids = itertools.count()
+
+
+class Operation:
+    """A node of a graph.
+
+    Attributes:
+        id: Its place in order of creation. Inputs always come earlier, and ops run in this order.
+        definition: What it computes, with its attributes.
+        guard: The op runs only if each of these predicates has the value beside it.
+        site: The user's line that built it.
+        call: The innermost layer call that was running then.
+    """
+
+    device = ""
+
+    def __init__(
+        self,
+        graph: Graph,
+        name: str,
+        definition: Definition,
+        inputs: Sequence[Tensor],
+        outputs: list[dict[str, Any]],
+        control_inputs: Sequence[Operation],
+        guard: Guard,
+    ) -> None:
+        self.id = next(_ids)
+        self.graph = graph
+        self.name = name
+        self.definition = definition
+        self.inputs = tuple(inputs)
+        self.control_inputs = list(control_inputs)
+        self.guard = guard
+        self.site = user_site()
+        self.call = current_call()
+        self.needs_feed: bool = definition.type.startswith("Placeholder") or any(
+            op.needs_feed for op in self.dependencies()
+        )
+        self._attributes = outputs
+        self._tensors: list[Callable[[], Tensor | None]] = [lambda: None] * len(outputs)
+
+    @property
+    def type(self) -> str:
+        """The op type, such as "Conv2D"."""
+        return self.definition.type
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        """The tensors that the op computes."""
+        found = []
+        with self.graph.lock:
+            for index, reference in enumerate(self._tensors):
+                tensor = reference()
+                if tensor is None:
+                    tensor = Tensor(self, self._attributes[index])
+                    self._tensors[index] = weakref.ref(tensor)
+                found.append(tensor)
+        return found
+
+    def values(self) -> tuple[Tensor, ...]:
+        """The same as `outputs`."""
+        return tuple(self.outputs)
+
+    def dependencies(self) -> Iterator[Operation]:
+        """The ops that must run before this one."""
+        yield from (tensor.op for tensor in self.inputs)
+        yield from self.control_inputs
+        yield from (predicate.op for predicate, _ in self.guard)
+
+    def get_attr(self, name: str) -> Any:
+        """An attribute such as "strides", in the form that TensorFlow gives it."""
+        if name in ("T", "dtype") and not hasattr(self.definition, name) and self.outputs:
+            return self.outputs[0].dtype
+        if name not in vars(self.definition):
+            raise ValueError(f"Operation {self.name!r} has no attr named {name!r}.")
+        value = getattr(self.definition, name)
+        if isinstance(value, str):
+            return value.encode()
+        return list(value) if isinstance(value, tuple) else value
+
+    def run(self, feed_dict: Mapping[Any, Any] | None = None, session: Any = None) -> None:
+        """Run the op in `session`, or else in the one that `slim.run` uses."""
+        hooks.evaluate(self, feed_dict, session)
+
+    def __repr__(self) -> str:
+        return f"<Operation {self.name!r} type={self.type}>"
+
+
+def ancestors(
+    ops: Iterable[Operation],
+    before: Callable[[Operation], Iterable[Operation]] = Operation.dependencies,
+) -> list[Operation]:
+    """`ops` and all that they need, in an order in which they can run.
+
+    `before` gives the ops that one op needs directly.
+    """
+    found = set(ops)
+    pending = list(found)
+    while pending:
+        for op in before(pending.pop()):
+            if op not in found:
+                found.add(op)
+                pending.append(op)
+    return sorted(found, key=lambda op: op.id)
