@@ -1,0 +1,348 @@
+"""Adding an op to a graph: converting its inputs, checking them and inferring its outputs."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from typing_extensions import dataclass_transform
+
+from slimlite.graph import (
+    Definition,
+    DType,
+    DTypeLike,
+    Operand,
+    Operation,
+    Spec,
+    Tensor,
+    TensorLike,
+    as_dtype,
+    as_sizes,
+    dtypes,
+    graph_of,
+    name_scope,
+)
+from slimlite.graph.hooks import hooks
+from slimlite.graph.sizes import Sizes, as_int, count, defined, show
+from slimlite.kernels.window import Array
+from slimlite.ops.values import holds_tensors, to_array
+
+__all__ = [
+    "Const",
+    "Op",
+    "constant",
+    "constant_value",
+    "convert_to_tensor",
+    "convert_together",
+    "describe_inputs",
+    "either",
+    "known_entries",
+    "known_shape",
+    "static_ints",
+]
+
+T = TypeVar("T")
+
+_MOST_FOLDED = 64  # Enough for shapes and paddings; images are never computed while building.
+
+
+@dataclass_transform(eq_default=False)
+class Op(Definition):
+    """A `Definition` that can add itself to a graph: `Reshape()(x, shape, name=name)`.
+
+    Annotated fields of a subclass are the op's attributes, as in a dataclass.
+    """
+
+    def __init_subclass__(cls) -> None:
+        if cls.__annotations__:
+            dataclasses.dataclass(eq=False, repr=False)(cls)
+
+    def __call__(self, *inputs: TensorLike, name: str | None = None) -> Tensor:
+        """Add the op, and return its first output."""
+        return self.build(*inputs, name=name).outputs[0]
+
+    def build(self, *inputs: TensorLike, name: str | None = None) -> Operation:
+        """Add the op to the graph of its inputs.
+
+        Raises:
+            TypeError: If their dtypes do not fit.
+            ValueError: If their shapes do not.
+        """
+        graph = graph_of(inputs)
+        name = graph.claim_name(name or self.type)
+        if all(isinstance(each, Tensor) for each in inputs):
+            tensors = list(inputs)
+        else:
+            with graph.as_default(), graph.within(name_scope=name):
+                tensors = self._converted(inputs, name)
+        self._check_dtypes(tensors, name)
+        try:
+            shapes = self.shape(*tensors)
+        except ValueError as error:
+            shown = describe_inputs([tensor.sizes for tensor in tensors])
+            raise ValueError(f"{name} ({self.type}{shown}): {error}") from None
+        types: Any = self.output_dtype(*(tensor.dtype for tensor in tensors))
+        if not self.several:
+            shapes, types = [shapes], [types]
+        values = self._known_outputs(tensors, shapes, types)
+        outputs = [
+            {"value_index": index, "dtype": dtype, "sizes": sizes, "known": known}
+            for index, (dtype, sizes, known) in enumerate(zip(types, shapes, values))
+        ]
+        frame = graph.frame
+        inherited = (pair for tensor in self.guarded_by(tensors) for pair in tensor.op.guard)
+        guard = tuple(dict.fromkeys((*frame.guard, *inherited)))
+        op = Operation(graph, name, self, tensors, outputs, frame.control_inputs, guard)
+        graph.add(op)
+        return op
+
+    def guarded_by(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The inputs without which the op cannot run: it is in any branch that they are in."""
+        return inputs
+
+    def known_output(self, *inputs: Any, **_: Any) -> Array | None:
+        """The output's value, for an op that can tell it without its inputs' values."""
+        return None
+
+    def _converted(self, inputs: Sequence[Any], name: str) -> list[Tensor]:
+        roles = self.roles(len(inputs))
+        shared = _common_dtype([x for x, role in zip(inputs, roles) if role in "TV"])
+        tensors = []
+        for value, role in zip(inputs, roles):
+            try:
+                if role == "V" and isinstance(value, Operand):
+                    tensor = value.graph_element()
+                elif isinstance(value, Operand):
+                    tensor = value.as_tensor()
+                elif role == "I" and not holds_tensors(value):
+                    wide = getattr(value, "dtype", None) == np.int64
+                    tensor = constant(value, dtypes.int64 if wide else dtypes.int32)
+                else:
+                    tensor = convert_to_tensor(value, shared if role == "T" else None)
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"{name} ({self.type}): {error}") from None
+            if role in "TV":
+                shared = shared or tensor.dtype
+            tensors.append(tensor)
+        return tensors
+
+    def _check_dtypes(self, inputs: Sequence[Tensor], name: str) -> None:
+        first = None
+        for tensor, role in zip(inputs, self.roles(len(inputs))):
+            kinds = {"I": "iu", "B": "b", "A": Definition.accepts}.get(role, self.accepts)
+            if tensor.dtype.numpy.kind not in kinds:
+                wanted = "a float type" if "f" in kinds else "bool" if "b" in kinds else "integers"
+                raise TypeError(
+                    f"{name} ({self.type}) cannot take {tensor.name}, which is {tensor.dtype}. "
+                    f"Cast it to {wanted}."
+                )
+            if role == "V" and tensor.op.type != "VariableV2":
+                raise TypeError(f"{name} ({self.type}) needs a variable, not {tensor.name}.")
+            if role in "TV":
+                first = tensor if first is None else first
+                if tensor.dtype is not first.dtype:
+                    raise TypeError(
+                        f"{name} ({self.type}) needs inputs of one type, but {first.name} is "
+                        f"{first.dtype} and {tensor.name} is {tensor.dtype}. Cast one of them."
+                    )
+
+    def _known_outputs(
+        self, inputs: Sequence[Tensor], shapes: Sequence[Sizes], types: Sequence[DType]
+    ) -> list[Array | None]:
+        """Follow small values through the op, so that computed sizes give static shapes."""
+        unknown: list[Array | None] = [None] * len(shapes)
+        told = self.known_output(*inputs)
+        if told is not None:
+            return [told]
+        if self.stateful or not inputs or not all(map(_small, shapes)):
+            return unknown
+        values = []
+        for tensor, role in zip(inputs, self.roles(len(inputs))):
+            value = tensor.known if _small(tensor.sizes) else None
+            if value is None or _is_partial(value, tensor.dtype):
+                if not (self.moves and role == "T" and tensor.dtype.is_integer):
+                    return unknown
+                if not _small(tensor.sizes):
+                    return unknown
+                value = np.full(defined(tensor.sizes) or (), None) if value is None else value
+            values.append(value)
+        try:
+            with np.errstate(all="ignore"):
+                results = self.compute(*values)
+        except (ArithmeticError, IndexError, ValueError):
+            return unknown  # The op will say what is wrong if it is ever run.
+        arrays = map(np.asarray, results if self.several else [results])
+        return [
+            array if _is_partial(array, dtype) else array.astype(dtype.numpy)
+            for array, dtype in zip(arrays, types)
+        ]
+
+
+def _small(sizes: Sizes) -> bool:
+    elements = count(sizes)
+    return elements is not None and elements <= _MOST_FOLDED
+
+
+def _is_partial(value: Array, dtype: DType) -> bool:
+    return dtype.is_integer and value.dtype.kind == "O" and None in value.flat
+
+
+def _common_dtype(values: Sequence[Any]) -> DType | None:
+    """The dtype of the first tensor among nested values."""
+    for value in values:
+        if isinstance(value, Operand):
+            return value.graph_element().dtype
+        if holds_tensors(value):
+            return _common_dtype(value)
+    return None
+
+
+def describe_inputs(shapes: Sequence[Sizes]) -> str:
+    """The words in which an error gives an op's input shapes."""
+    listed = ", ".join(map(show, shapes[:6])) + (", ..." if len(shapes) > 6 else "")
+    return f" on {listed}" if shapes else ""
+
+
+class Const(Op):
+    """A fixed value."""
+
+    value: Array
+
+    def output_dtype(self, *inputs: DType) -> DType:
+        return as_dtype(self.value.dtype)
+
+    def shape(self) -> Sizes:
+        return self.value.shape
+
+    def known_output(self) -> Array:
+        return self.value
+
+    def compute(self) -> Array:
+        return self.value
+
+
+def constant(
+    value: Any,
+    dtype: DTypeLike | None = None,
+    shape: Any = None,
+    name: str | None = "Const",
+    verify_shape: bool = False,
+) -> Tensor:
+    """A tensor holding a copy of `value`. Given a `shape`, the last value is repeated to fill it."""
+    if holds_tensors(value):
+        raise TypeError("constant needs values, not tensors. Use convert_to_tensor or stack.")
+    array = to_array(value, None if dtype is None else as_dtype(dtype))
+    if shape is not None:
+        sizes, elements = defined(as_sizes(shape)), count(as_sizes(shape))
+        if verify_shape and array.shape != sizes:
+            raise TypeError(f"Expected a value of shape {show(sizes)}, not {show(array.shape)}.")
+        if sizes is None or elements is None or array.size > max(elements, array.ndim == 0):
+            raise ValueError(f"{array.size} values do not fit the shape {show(as_sizes(shape))}.")
+        if array.size == 1:
+            array = np.broadcast_to(array.reshape(()), sizes)
+        else:
+            missing = (0, elements - array.size)
+            array = np.pad(array.ravel(), missing, "edge" if array.size else "constant")
+            array = array.reshape(sizes)
+            array.flags.writeable = False
+    return Const(array)(name=name)
+
+
+def convert_to_tensor(
+    value: TensorLike,
+    dtype: DTypeLike | None = None,
+    name: str | None = None,
+    preferred_dtype: DTypeLike | None = None,
+    dtype_hint: DTypeLike | None = None,
+) -> Tensor:
+    """A tensor for a tensor, a variable, an array, a number, a shape or nested lists of these.
+
+    >>> convert_to_tensor([[1.0, 2.0]], name="row")
+    <Tensor 'row:0' shape=(1, 2) dtype=float32>
+
+    Raises:
+        ValueError: If `value` is a tensor of another type than `dtype`.
+    """
+    if isinstance(value, Operand):
+        tensor = value.as_tensor()
+        if dtype is not None and tensor.dtype is not as_dtype(dtype):
+            raise ValueError(
+                f"Tensor conversion requested dtype {as_dtype(dtype)} for {tensor.name}, which "
+                f"is {tensor.dtype}. Use cast to change a tensor's type."
+            )
+        return tensor
+    if holds_tensors(value):
+        with name_scope(name, "packed", value) as scope:
+            packed: Tensor = hooks.operators["stack"](convert_together(value, dtype), name=scope)
+        return packed
+    preferred = either(dtype_hint, preferred_dtype, "dtype_hint", "preferred_dtype")
+    if dtype is None and preferred is not None:
+        try:
+            value = to_array(value, as_dtype(preferred))
+        except (TypeError, ValueError):
+            return constant(value, name=name)
+    return constant(value, dtype, name=name)
+
+
+def convert_together(values: Sequence[TensorLike], dtype: DTypeLike | None = None) -> list[Tensor]:
+    """Convert values, giving those that are not tensors yet the type of those that are."""
+    dtype = dtype or _common_dtype(values)
+    tensors = []
+    with graph_of(values).as_default():
+        for value in values:
+            tensors.append(convert_to_tensor(value, None if isinstance(value, Operand) else dtype))
+            dtype = dtype or tensors[0].dtype
+    return tensors
+
+
+def constant_value(tensor: TensorLike) -> Array | None:
+    """The value of a tensor if it is known while building, and otherwise None.
+
+    What is built from the answer relies on it, so that tensor can no longer be fed.
+    """
+    if not isinstance(tensor, Operand):
+        return (
+            constant_value(convert_to_tensor(tensor)) if holds_tensors(tensor) else to_array(tensor)
+        )
+    element = tensor.graph_element()
+    if element.known is None or _is_partial(element.known, element.dtype):
+        return None
+    element.feedable = False
+    return element.known.copy()
+
+
+def static_ints(value: TensorLike, what: str) -> tuple[int, ...]:
+    """One whole number or several, such as axes, which must be known while building."""
+    if holds_tensors(value):
+        value = constant_value(value)
+        if value is None:
+            raise ValueError(f"{what} must be known while the graph is built, not computed or fed.")
+    items = value if np.iterable(value) and not isinstance(value, str) else [value]
+    return tuple(as_int(item, what) for item in items)
+
+
+def known_entries(vector: Spec) -> Sizes:
+    """What is known of an integer vector: its entries, with None for each that is not."""
+    if vector.sizes is not None and len(vector.sizes) > 1:
+        raise ValueError(f"sizes must be given as a vector, not with shape {show(vector.sizes)}.")
+    if vector.known is not None:
+        return tuple(None if entry is None else int(entry) for entry in vector.known.flat)
+    length = count(vector.sizes)
+    return None if length is None else (None,) * length
+
+
+def known_shape(vector: Spec) -> Sizes:
+    """The static shape that an integer vector describes."""
+    sizes = known_entries(vector)
+    if any(size is not None and size < 0 for size in sizes or ()):
+        raise ValueError(f"sizes cannot be negative, but are {show(sizes)}.")
+    return sizes
+
+
+def either(new: T | None, old: T | None, new_name: str, old_name: str) -> T | None:
+    """The value of an argument that has two names."""
+    if new is not None and old is not None:
+        raise ValueError(f"Cannot specify both {new_name!r} and {old_name!r}: they are the same.")
+    return old if new is None else new

@@ -1,0 +1,117 @@
+"""Cross-entropies between logits and labels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
+from slimlite.graph.sizes import Sizes, broadcast, compatible, merge, normalize_axis
+from slimlite.kernels.window import Array
+from slimlite.ops import activations, basic, elementwise, filling, layout
+from slimlite.ops.base import Op, convert_to_tensor, convert_together, either
+
+__all__ = [
+    "sigmoid_cross_entropy_with_logits",
+    "softmax_cross_entropy_with_logits",
+    "softmax_cross_entropy_with_logits_v2",
+    "sparse_softmax_cross_entropy_with_logits",
+]
+
+
+class SoftmaxCrossEntropyWithLogits(Op):
+    axis: int
+    accepts = "f"
+    broadcasts = True
+
+    def shape(self, logits: Spec, labels: Spec) -> Sizes:
+        both = broadcast([logits.sizes, labels.sizes]) or logits.sizes
+        if both is None:
+            return None
+        axis = normalize_axis(self.axis, len(both))
+        return both[:axis] + both[axis + 1 :]
+
+    def compute(self, logits: Array, labels: Array) -> Any:
+        return -(labels * activations.LogSoftmax(self.axis).compute(logits)).sum(self.axis)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        # As in TensorFlow, this takes the labels to sum to 1.
+        (logits, labels), dy = op.inputs, layout.expand_dims(dy, self.axis)
+        dlogits = dy * (activations.softmax(logits, self.axis) - labels)
+        return [dlogits, -dy * activations.log_softmax(logits, self.axis)]
+
+
+def softmax_cross_entropy_with_logits_v2(
+    labels: TensorLike,
+    logits: TensorLike,
+    axis: int | None = None,
+    name: str | None = None,
+    dim: int | None = None,
+) -> Tensor:
+    """The cross-entropy between `softmax(logits)` and label probabilities, along the class axis."""
+    axis = either(axis, dim, "axis", "dim")
+    with name_scope(name, "softmax_cross_entropy_with_logits", [logits, labels]) as scope:
+        logits = convert_to_tensor(logits)
+        op = SoftmaxCrossEntropyWithLogits(-1 if axis is None else axis)
+        return op(logits, basic.cast(labels, logits.dtype), name=scope)
+
+
+def softmax_cross_entropy_with_logits(
+    *,
+    labels: TensorLike,
+    logits: TensorLike,
+    dim: int | None = None,
+    name: str | None = None,
+    axis: int | None = None,
+) -> Tensor:
+    """Like `softmax_cross_entropy_with_logits_v2`, but no gradient flows into the labels."""
+    with name_scope(name, "softmax_cross_entropy_with_logits_sg", [logits, labels]) as scope:
+        fixed = basic.stop_gradient(labels)
+        return softmax_cross_entropy_with_logits_v2(fixed, logits, axis, scope, dim)
+
+
+class SparseSoftmaxCrossEntropyWithLogits(Op):
+    signature = "TI"
+    accepts = "f"
+
+    def shape(self, logits: Spec, labels: Spec) -> Sizes:
+        rows = None if logits.sizes is None else logits.sizes[:-1]
+        if logits.sizes == () or not compatible(rows, labels.sizes):
+            raise ValueError(
+                "the labels must be class numbers, in the shape of the logits without their last "
+                "axis. For one-hot labels, use softmax_cross_entropy_with_logits."
+            )
+        return merge(rows, labels.sizes)
+
+    def compute(self, logits: Array, labels: Array) -> Any:
+        outside = labels[(labels < 0) | (labels >= logits.shape[-1])]
+        if outside.size:
+            raise ValueError(f"label {outside.flat[0]} is not in [0, {logits.shape[-1]}).")
+        logs = activations.LogSoftmax(-1).compute(logits)
+        return -np.take_along_axis(logs, labels[..., None].astype(np.intp), -1)[..., 0]
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        logits, labels = op.inputs
+        wanted = filling.one_hot(labels, basic.size_along(logits, -1), dtype=logits.dtype)
+        return [layout.expand_dims(dy, -1) * (activations.softmax(logits) - wanted)]
+
+
+def sparse_softmax_cross_entropy_with_logits(
+    *, labels: TensorLike, logits: TensorLike, name: str | None = None
+) -> Tensor:
+    """The cross-entropy between `softmax(logits)` and class numbers."""
+    return SparseSoftmaxCrossEntropyWithLogits()(logits, labels, name=name)
+
+
+def sigmoid_cross_entropy_with_logits(
+    *, labels: TensorLike, logits: TensorLike, name: str | None = None
+) -> Tensor:
+    """The cross-entropy between each `sigmoid(logits)` and its label, computed without overflow."""
+    with name_scope(name, "logistic_loss", [logits, labels]) as scope:
+        logits, labels = convert_together([logits, labels])
+        if not compatible(logits.sizes, labels.sizes):
+            raise ValueError(
+                f"logits and labels must have the same shape, not {logits.shape} and {labels.shape}."
+            )
+        return elementwise.subtract(activations.softplus(logits), logits * labels, name=scope)

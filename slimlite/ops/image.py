@@ -1,0 +1,21 @@
+"""Image ops, as in `tf.image`."""
+
+from slimlite.ops.resize import (
+    ResizeMethod,
+    resize_area,
+    resize_bicubic,
+    resize_bilinear,
+    resize_images,
+    resize_nearest_neighbor,
+    resize_nearest_neighbor_grad,
+)
+
+__all__ = [
+    "ResizeMethod",
+    "resize_area",
+    "resize_bicubic",
+    "resize_bilinear",
+    "resize_images",
+    "resize_nearest_neighbor",
+    "resize_nearest_neighbor_grad",
+]

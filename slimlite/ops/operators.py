@@ -1,0 +1,33 @@
+"""The ops behind Python's operators on tensors, under the names that TensorFlow gives them."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from slimlite.graph.hooks import hooks
+from slimlite.ops import elementwise, indexing, joining, products
+
+__all__: list[str] = []
+
+hooks.operators = {
+    "add": partial(elementwise.add, name="add"),
+    "sub": partial(elementwise.subtract, name="sub"),
+    "mul": partial(elementwise.multiply, name="mul"),
+    "truediv": elementwise.divide,
+    "floordiv": elementwise.floordiv,
+    "mod": partial(elementwise.floormod, name="mod"),
+    "pow": partial(elementwise.pow_, name="pow"),
+    "matmul": partial(products.matmul, name="matmul"),
+    "and": partial(elementwise.logical_and, name="and"),
+    "or": partial(elementwise.logical_or, name="or"),
+    "xor": partial(elementwise.logical_xor, name="xor"),
+    "lt": elementwise.less,
+    "le": elementwise.less_equal,
+    "gt": elementwise.greater,
+    "ge": elementwise.greater_equal,
+    "neg": elementwise.negative,
+    "abs": elementwise.abs_,
+    "invert": elementwise.logical_not,
+    "getitem": indexing.getitem,
+    "stack": joining.stack,
+}

@@ -1,0 +1,193 @@
+"""Random tensors. With a seed, each new Session draws the same sequence, though not TensorFlow's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from slimlite.graph import (
+    DTypeLike,
+    Graph,
+    Operation,
+    Spec,
+    Tensor,
+    TensorLike,
+    as_dtype,
+    get_default_graph,
+    name_scope,
+)
+from slimlite.graph.sizes import Sizes
+from slimlite.kernels.window import Array
+from slimlite.ops import basic, elementwise
+from slimlite.ops.base import constant_value, convert_to_tensor, either, known_shape
+
+__all__ = [
+    "Random",
+    "dropout",
+    "random_normal",
+    "random_uniform",
+    "seeds_for",
+    "set_random_seed",
+    "truncated_normal",
+]
+
+
+def set_random_seed(seed: int | None) -> None:
+    """Make every random op that is built from now on in the default graph repeatable."""
+    get_default_graph().seed = seed
+
+
+class _SeededOps:
+    """Counts a graph's random ops, so that those with no seed of their own still differ."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.count = 0
+
+
+def seeds_for(seed: int | None) -> tuple[int, ...] | None:
+    """The `seeds` of a new random op, from the graph's seed and its own."""
+    graph = get_default_graph()
+    if seed is not None:
+        return 0, int(graph.seed or 0) % 2**64, int(seed) % 2**64
+    if graph.seed is None:
+        return None
+    seeded = graph.attached(_SeededOps)
+    seeded.count += 1
+    return 1, int(graph.seed) % 2**64, seeded.count
+
+
+class Random(basic.Typed):
+    """An op that draws values in a shape, its first input."""
+
+    seeds: tuple[int, ...] | None
+    signature = "IT*"
+    stateful = True
+    random = True
+
+    def shape(self, shape: Spec, *_: Spec) -> Sizes:
+        return known_shape(shape)
+
+    @property
+    def drawn(self) -> Any:
+        """The nearest type that NumPy can draw."""
+        return np.float64 if self.dtype.size == 8 else np.float32
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return []
+
+
+class RandomUniform(Random):
+    def compute(self, rng: np.random.Generator, shape: Array) -> Any:
+        values = rng.random(shape.ravel(), self.drawn)
+        return np.floor(values * 1024) / 1024 if self.dtype.size == 2 else values  # Stays below 1.
+
+
+class RandomUniformInt(Random):
+    def compute(self, rng: np.random.Generator, shape: Array, low: Array, high: Array) -> Any:
+        return rng.integers(low, high, shape.ravel())
+
+
+class RandomStandardNormal(Random):
+    def compute(self, rng: np.random.Generator, shape: Array) -> Any:
+        return rng.standard_normal(shape.ravel(), self.drawn)
+
+
+class TruncatedNormal(Random):
+    def compute(self, rng: np.random.Generator, shape: Array) -> Any:
+        values = rng.standard_normal(int(np.prod(shape)), self.drawn)
+        outside = np.flatnonzero(np.abs(values) > 2)
+        while outside.size:
+            values[outside] = again = rng.standard_normal(outside.size, self.drawn)
+            outside = outside[np.abs(again) > 2]
+        return values.reshape(shape.ravel())
+
+
+def _drawn(
+    op: type[Random], shape: Any, scale: Any, shift: Any, dtype: DTypeLike, seed: Any, name: str
+) -> Tensor:
+    """`op`'s values times `scale`, plus `shift`."""
+    with name_scope(name, values=[shape, scale, shift]) as scope:
+        if not as_dtype(dtype).is_floating:
+            raise TypeError(f"{scope[:-1]} draws floats, not {as_dtype(dtype)}.")
+        values = op(as_dtype(dtype), seeds_for(seed))(shape)
+        if isinstance(shift, int | float) and shift == 0:
+            return elementwise.multiply(values, scale, name=scope)
+        return elementwise.add(values * scale, shift, name=scope)
+
+
+def random_uniform(
+    shape: TensorLike,
+    minval: TensorLike = 0,
+    maxval: TensorLike = None,
+    dtype: DTypeLike = "float32",
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Values spread evenly over `[minval, maxval)`. For floats, `maxval` defaults to 1."""
+    dtype = as_dtype(dtype)
+    with name_scope(name, "random_uniform", [shape, minval, maxval]) as scope:
+        low = convert_to_tensor(minval, dtype)
+        if not dtype.is_integer:
+            width = convert_to_tensor(1 if maxval is None else maxval, dtype) - low
+            return _drawn(RandomUniform, shape, width, low, dtype, seed, scope)
+        if maxval is None:
+            raise ValueError(f"random_uniform needs a maxval to draw {dtype}.")
+        return RandomUniformInt(dtype, seeds_for(seed))(shape, low, maxval, name=scope)
+
+
+def random_normal(
+    shape: TensorLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = "float32",
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normally distributed values."""
+    return _drawn(RandomStandardNormal, shape, stddev, mean, dtype, seed, name or "random_normal")
+
+
+def truncated_normal(
+    shape: TensorLike,
+    mean: TensorLike = 0.0,
+    stddev: TensorLike = 1.0,
+    dtype: DTypeLike = "float32",
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """Normally distributed values, with those beyond two deviations drawn again."""
+    return _drawn(TruncatedNormal, shape, stddev, mean, dtype, seed, name or "truncated_normal")
+
+
+def dropout(
+    x: TensorLike,
+    keep_prob: TensorLike = None,
+    noise_shape: TensorLike = None,
+    seed: int | None = None,
+    name: str | None = None,
+    rate: TensorLike = None,
+) -> Tensor:
+    """Zero each element with probability `rate`, or `1 - keep_prob`, and scale up the others.
+
+    Elements along an axis that is 1 in `noise_shape` are kept or dropped together.
+    """
+    if either(rate, keep_prob, "rate", "keep_prob") is None:
+        raise ValueError("dropout needs a keep_prob or a rate.")
+    with name_scope(name, "dropout", [x, keep_prob, rate]) as scope:
+        x = convert_to_tensor(x)
+        keep = convert_to_tensor(1 - rate if keep_prob is None else keep_prob, dtype_hint=x.dtype)
+        if not x.dtype.is_floating:
+            raise ValueError(f"{scope[:-1]} needs floats, but {x.name} is {x.dtype}.")
+        known = constant_value(keep)
+        if keep.sizes or (known is not None and not 0 < known <= 1):
+            raise ValueError(f"{scope[:-1]}: keep_prob must be one number in (0, 1], not {known}.")
+        if known is not None and known == 1:
+            return x  # type: ignore[no-any-return]
+        sizes = basic.shape(x) if noise_shape is None else noise_shape
+        if isinstance(sizes, list | tuple):
+            axes = range(-len(sizes), 0)
+            sizes = [basic.size_along(x, a) if n is None else n for a, n in zip(axes, sizes)]
+        keep = basic.cast(keep, x.dtype)
+        kept = RandomUniform(x.dtype, seeds_for(seed))(sizes) < keep
+        return (x * (1 / keep)) * basic.cast(kept, x.dtype)  # type: ignore[no-any-return]
