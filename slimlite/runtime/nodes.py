@@ -1,0 +1,145 @@
+"""An op as the runtime sees it: checked against real shapes, and run with its plain kernel."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slimlite import errors
+from slimlite.graph import Definition
+from slimlite.graph.sizes import Sizes, count, show
+from slimlite.kernels.window import Array
+from slimlite.ops.base import describe_inputs
+from slimlite.runtime.store import Cell
+from slimlite.scoping import Call, Site
+
+__all__ = ["Actual", "Node", "Values", "ready"]
+
+Values = list[Any]
+"""The table of a run, by slot: arrays, the cells of variables, and None for what is not there."""
+
+_ALWAYS_FITS = 2**27
+
+
+class Actual(NamedTuple):
+    """What a shape rule is told of an input at run time."""
+
+    sizes: Sizes
+    known: Array | None = None
+
+    @classmethod
+    def of(cls, value: Any) -> Actual:
+        """The shape and value of an array, or the shape of a cell."""
+        return cls(getattr(value, "shape", None), value if isinstance(value, np.ndarray) else None)
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """An op whose tensors are slots. It refers to no `Operation`, so a cached plan keeps none alive.
+
+    Attributes:
+        kernel: The plain kernel.
+        guard: The node runs only if each of these slots holds the value beside it.
+        required: It was asked for, or waited for, so it runs even if nothing reads its outputs.
+    """
+
+    definition: Definition
+    kernel: Callable[..., Any]
+    name: str
+    site: Site
+    call: Call | None
+    inputs: list[int]
+    outputs: list[int]
+    dtypes: list[np.dtype[Any]]
+    guard: tuple[tuple[int, bool], ...]
+    required: bool
+
+    @property
+    def type(self) -> str:
+        """The op type."""
+        return self.definition.type
+
+    def check(self, inputs: Sequence[Actual]) -> list[Sizes]:
+        """The shapes of the outputs. Raises if the inputs do not fit, or the outputs cannot."""
+        try:
+            found = self.definition.shape(*inputs)
+            shapes: list[Sizes] = found if self.definition.several else [found]
+            for sizes, dtype in zip(shapes, self.dtypes):
+                _check_memory(sizes, dtype)
+        except (ValueError, MemoryError) as error:
+            raise self.failure(error, [each.sizes for each in inputs]) from None
+        return shapes
+
+    def compute(self, values: Values) -> None:
+        """Run the plain kernel on the node's slots."""
+        inputs = [values[slot] for slot in self.inputs]
+        try:
+            results = self.kernel(*inputs)
+            if not self.definition.several:
+                results = (results,)
+            for slot, result, dtype in zip(self.outputs, results, self.dtypes):
+                values[slot] = np.asarray(result, dtype)
+        except errors.OpError as error:
+            if error.op is not None:
+                raise
+            raise self.failure(error, [Actual.of(each).sizes for each in inputs]) from error
+        except Exception as error:
+            failure = self.failure(error, [Actual.of(each).sizes for each in inputs])
+            raise failure from (None if type(error) in (ValueError, MemoryError) else error)
+
+    def failure(self, error: BaseException, shapes: Sequence[Sizes]) -> errors.OpError:
+        """The error to raise: the op, its shapes, what went wrong and the line that built it."""
+        kind: type[errors.OpError] = errors.UnknownError
+        if isinstance(error, errors.OpError):
+            kind = type(error)
+        elif isinstance(error, MemoryError):
+            kind = errors.ResourceExhaustedError
+        elif isinstance(error, ValueError | TypeError | IndexError | ArithmeticError):
+            kind = errors.InvalidArgumentError
+        cause = repr(error) if kind is errors.UnknownError else str(error)
+        where = f"{self.name} ({self.type}{describe_inputs(shapes)})"
+        return kind(f"{where}: {cause}\nIt was built at {self.site}.", op=self.name)
+
+
+def ready(
+    guard: Sequence[tuple[int, bool]], inputs: Sequence[int], values: Values, late: dict[int, Cell]
+) -> bool:
+    """Whether all the branches in a guard are taken. If so, the `late` variables needed are read."""
+    for slot, taken in guard:
+        if slot in late:
+            values[slot] = late.pop(slot).read()
+        if values[slot] is None or bool(values[slot].all()) is not taken:
+            return False
+    for slot in inputs:
+        if slot in late:
+            values[slot] = late.pop(slot).read()
+    return True
+
+
+@functools.cache
+def _memory() -> float:
+    """The bytes of memory that this machine, or the container, has."""
+    limits = [math.inf]
+    with contextlib.suppress(AttributeError, ValueError, OSError):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with contextlib.suppress(ValueError, OSError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits)
+
+
+def _check_memory(sizes: Sizes, dtype: np.dtype[Any]) -> None:
+    needed = (count(sizes) or 0) * dtype.itemsize
+    if needed > _ALWAYS_FITS and needed > _memory():
+        raise MemoryError(
+            f"its result, {dtype}{show(sizes)}, needs {needed / 2**30:,.1f} GiB, and this machine "
+            f"has {_memory() / 2**30:,.1f} GiB. Use a smaller batch, image or layer."
+        )

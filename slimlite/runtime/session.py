@@ -1,0 +1,323 @@
+"""Sessions: where a graph's variables have values, and where its tensors are computed."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+import weakref
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+from typing_extensions import Self
+
+from slimlite.errors import FailedPreconditionError
+from slimlite.graph import Graph, Operation, Tensor, get_default_graph, graph_of, nest
+from slimlite.graph.hooks import hooks
+from slimlite.kernels import selection
+from slimlite.kernels.window import Array
+from slimlite.ops.loops import Function
+from slimlite.runtime.buffers import Arenas
+from slimlite.runtime.feeds import as_value_of, read_feeds
+from slimlite.runtime.interpreter import Interpreter
+from slimlite.runtime.plan import Plan
+from slimlite.runtime.program import Program, Runner
+from slimlite.runtime.store import Cell, Store
+from slimlite.scoping import Site, user_site
+
+__all__ = ["InteractiveSession", "Session", "get_default_session", "run", "session_for"]
+
+_MOST_PLANS = 64
+
+_default: ContextVar[Session | None] = ContextVar("slimlite.session", default=None)
+
+
+class Session:
+    """Holds the values of a graph's variables, and runs the graph. Threads may share one.
+
+    >>> from slimlite.ops import placeholder
+    >>> x = placeholder("float32", [None])
+    >>> with Session() as session:
+    ...     session.run({"double": x * 2}, {x: [1, 2]})
+    {'double': array([2., 4.], dtype=float32)}
+
+    Args:
+        target: Must be empty: there are no remote sessions.
+        graph: The graph to run; by default, the default graph.
+        config: A hint with no effect.
+        optimize: False runs op by op with the plain kernels, for checking the planner.
+    """
+
+    def __init__(
+        self,
+        target: str = "",
+        graph: Graph | None = None,
+        config: object = None,
+        *,
+        optimize: bool = True,
+    ) -> None:
+        if target != "":
+            hint = " Write Session(graph=...)." if isinstance(target, Graph) else ""
+            raise ValueError(
+                f"slimlite has no remote sessions, so target cannot be {target!r}.{hint}"
+            )
+        if not isinstance(graph, Graph | None):
+            raise TypeError(f"graph must be a Graph, not {type(graph).__name__}.")
+        self.graph = graph or get_default_graph()
+        self._optimize = optimize
+        self._closed = False
+        self._store = self._new_store()
+        self._arenas = Arenas()
+        self._backend = functools.cache(selection.backend)
+        self._plans: OrderedDict[Any, tuple[Runner, list[Any]]] = OrderedDict()
+        self._entered: list[contextlib.ExitStack] = []
+
+    def _new_store(self) -> Store:
+        return Store(functools.partial(_note_explicit_value, user_site()))
+
+    def run(
+        self,
+        fetches: Any,
+        feed_dict: Mapping[Any, Any] | None = None,
+        options: object = None,
+        run_metadata: object = None,
+    ) -> Any:
+        """Compute `fetches`, given the values in `feed_dict`.
+
+        Args:
+            fetches: A tensor, a variable, an op or a name; or nested lists and dicts of these.
+            feed_dict: Values for placeholders, or for any other tensors.
+            options: Must be None, like `run_metadata`. `slim.profile` times a run.
+
+        Returns:
+            The structure of `fetches` with arrays, which belong to the caller; None for an op.
+        """
+        for name, value in (("options", options), ("run_metadata", run_metadata)):
+            if value is not None:
+                raise ValueError(f"slimlite does not support {name}. To time a run, use profile.")
+        self._check_open()
+        elements = [self._element(each) for each in nest.flatten(fetches)]
+        feeds = read_feeds(self.graph, feed_dict)
+        with np.errstate(all="ignore"):
+            runner = self._runner(elements, feeds)
+            self._prepare(runner.program.read)
+            values = iter(_handed_over(runner, runner(list(feeds.values()))))
+        results = (next(values) if isinstance(each, Tensor) else None for each in elements)
+        return nest.pack_sequence_as(fetches, results)
+
+    def load(self, values: Mapping[Any, Any], copy: bool = True) -> None:
+        """Set variables from arrays, without adding ops. If any does not fit, none is set.
+
+        Without `copy`, the arrays become the Session's, and read-only.
+        """
+        self._check_open()
+        arrays = {}
+        for variable, value in values.items():
+            cell = self._cell(variable)
+            array = as_value_of(cell.op.outputs[0], value, "load")
+            arrays[cell] = np.array(array, order="C") if copy else array
+        for cell, array in arrays.items():
+            cell.write(array)
+
+    def peek(self, variables: Iterable[Any]) -> list[Array]:
+        """The values of variables as read-only arrays, without the copies that `run` makes."""
+        self._check_open()
+        cells = [self._cell(variable) for variable in variables]
+        self._prepare(cells)
+        return [cell.read() for cell in cells]
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RuntimeError("Attempted to use a closed Session.")
+
+    def _cell(self, variable: Any) -> Cell:
+        tensor = self.graph.as_graph_element(variable, allow_operation=False)
+        if not isinstance(tensor, Tensor) or tensor.op.type != "VariableV2":
+            raise TypeError(f"{tensor.name} is not a variable.")
+        return self._store.cell(tensor.op)
+
+    def _element(self, fetch: Any) -> Tensor | Operation:
+        try:
+            return self.graph.as_graph_element(fetch)
+        except TypeError:
+            hint = ""
+            if isinstance(fetch, np.ndarray | np.generic):
+                hint = " Was a tensor's variable overwritten with the result of an earlier run?"
+            raise TypeError(
+                f"Fetch argument has invalid type {type(fetch).__name__}: it must be a tensor, a "
+                f"variable, an op or a name.{hint}"
+            ) from None
+
+    def _prepare(self, cells: Iterable[Cell]) -> None:
+        """Called with the variables that a run is about to read."""
+
+    def _runner(
+        self, fetches: Sequence[Tensor | Operation], feeds: Mapping[Tensor, Array]
+    ) -> Runner:
+        # A fed flag such as is_training gets a plan for each value, in which `cond` is decided.
+        flags = {
+            place: bool(value)
+            for place, value in enumerate(feeds.values())
+            if value.dtype == bool and not value.ndim
+        }
+        key = tuple(map(_key, fetches)), tuple(map(_key, feeds)), *flags.items()
+        plans = self._plans
+        entry = plans.get(key)
+        if entry is None:
+            runner = self._compile(fetches, list(feeds), flags, None)
+            ops = (each.op if isinstance(each, Tensor) else each for each in fetches)
+            entry = runner, [weakref.ref(op, lambda _: plans.pop(key, None)) for op in ops]
+            plans[key] = entry
+        with contextlib.suppress(KeyError):  # Another thread may have evicted it.
+            plans.move_to_end(key)
+            while len(plans) > _MOST_PLANS:
+                plans.popitem(last=False)
+        return entry[0]
+
+    def _compile(
+        self,
+        fetches: Sequence[Tensor | Operation],
+        feeds: Sequence[Tensor],
+        flags: Mapping[int, bool],
+        start: Operation | None,
+    ) -> Runner:
+        def compile_function(function: Function) -> Runner:
+            return self._compile(function.results, function.parameters, {}, function.start)
+
+        program = Program(fetches, feeds, self._store, compile_function, start)
+        if not self._optimize:
+            return Interpreter(program)
+        by_slot = {program.feeds[place]: flag for place, flag in flags.items()}
+        return Plan(program, by_slot, self._store, self._backend, self._arenas)
+
+    @contextlib.contextmanager
+    def as_default(self) -> Iterator[Self]:
+        """Make this the Session of `eval`, `numpy` and `slim.run` in a `with` block."""
+        outer = _default.get()
+        _default.set(self)
+        try:
+            yield self
+        finally:
+            _default.set(outer)
+
+    def close(self) -> None:
+        """Free the variables, plans and buffers."""
+        self._closed = True
+        self._plans.clear()
+        self._store, self._arenas = Store(None), Arenas()
+
+    def __enter__(self) -> Self:
+        stack = contextlib.ExitStack()
+        stack.enter_context(self.graph.as_default())
+        stack.enter_context(self.as_default())
+        self._entered.append(stack)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._entered.pop().close()
+        self.close()
+
+
+class InteractiveSession(Session):
+    """A Session that is the default one until it is closed."""
+
+    def __init__(self, target: str = "", graph: Graph | None = None, config: object = None) -> None:
+        super().__init__(target, graph, config)
+        self._defaults = contextlib.ExitStack()
+        self._defaults.enter_context(self.as_default())
+        if graph is not None:
+            self._defaults.enter_context(graph.as_default())
+
+    def close(self) -> None:
+        self._defaults.close()
+        super().close()
+
+
+class _OwnSession(Session):
+    """The Session that a graph keeps for itself. It initializes each variable on first use."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph=graph)
+        self._lock = threading.RLock()
+        self._set_elsewhere: dict[Operation, Site] = {}
+
+    def _new_store(self) -> Store:
+        return Store(None)
+
+    def note_explicit_value(self, variable: Operation, site: Site) -> None:
+        self._set_elsewhere[variable] = site
+        cell = self._store.cells.get(variable)
+        if cell is not None and cell.invented:
+            cell.clear()
+
+    def _prepare(self, cells: Iterable[Cell]) -> None:
+        missing = [cell for cell in cells if cell.value is None]
+        if not missing:
+            return
+        with self._lock:
+            missing = sorted((c for c in missing if c.value is None), key=lambda c: c.op.id)
+            for cell in missing:
+                if cell.op in self._set_elsewhere:
+                    raise FailedPreconditionError(
+                        f"{cell.op.name} was given its value in the Session made at "
+                        f"{self._set_elsewhere[cell.op]}, and initializing it here would hide that. "
+                        "Use that Session: call its run(), or work inside `with session:` or "
+                        "`with session.as_default():`.",
+                        op=cell.op,
+                    )
+            self.run([vars(cell.op.definition)["initializer"] for cell in missing])
+            for cell in missing:
+                cell.invented = True
+
+
+def _note_explicit_value(site: Site, variable: Operation) -> None:
+    variable.graph.attached(_OwnSession).note_explicit_value(variable, site)
+
+
+def _key(element: Tensor | Operation) -> tuple[int, int]:
+    return (element.op.id, element.value_index) if isinstance(element, Tensor) else (element.id, -1)
+
+
+def _handed_over(runner: Runner, values: Sequence[Array]) -> Iterator[Any]:
+    """The results as the caller gets them: arrays that nothing else refers to, or scalars."""
+    fresh = set(runner.fresh)
+    for slot, value in zip(runner.program.fetches, values):
+        if not value.ndim:
+            yield value[()]
+        elif slot in fresh and value.flags.c_contiguous:
+            fresh.remove(slot)
+            yield value
+        else:
+            yield np.array(value, order="C")
+
+
+def get_default_session() -> Session | None:
+    """The Session that a `with` block has made the default, if any."""
+    return _default.get()
+
+
+def session_for(graph: Graph) -> Session:
+    """The default Session if it runs this graph, and otherwise the one that the graph owns."""
+    session = _default.get()
+    return session if session and session.graph is graph else graph.attached(_OwnSession)
+
+
+def run(fetches: Any, feeds: Mapping[Any, Any] | None = None) -> Any:
+    """Compute tensors, with no need for a Session. Variables are initialized on first use.
+
+    Inside `with Session()`, that Session is used instead.
+
+    Args:
+        fetches: A tensor, a variable, an op or a name; or nested lists and dicts of these.
+        feeds: Values for placeholders, or for any other tensors.
+
+    Returns:
+        The structure of `fetches` with arrays, which belong to the caller; None for an op.
+    """
+    return session_for(graph_of(nest.flatten(fetches))).run(fetches, feeds)
+
+
+hooks.evaluate = lambda fetch, feeds, session: (session.run if session else run)(fetch, feeds)
