@@ -1,0 +1,205 @@
+"""`Saver`: a numbered series of checkpoints, in the format that TensorFlow reads."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from slimlite import checkpoint
+from slimlite.errors import DataLossError, NotFoundError, UnimplementedError
+from slimlite.graph import Operand
+from slimlite.runtime import Session, session_for
+from slimlite.variables.core import global_variables
+from slimlite.variables.restoring import Path, VarList, by_name, read_for
+
+__all__ = ["Saver", "save"]
+
+_V2 = 2
+
+
+class _NoCheckpointError(NotFoundError, ValueError):
+    """TensorFlow's Saver raises ValueError for a path with no checkpoint."""
+
+
+class Saver:
+    """Saves and restores variables.
+
+    Args:
+        var_list: The variables, or a mapping from their stored names. By default, the global
+            variables that exist now.
+        reshape: Accept a stored value of another shape with as many elements.
+        max_to_keep: How many of its own recent checkpoints to keep. None or 0 keeps all.
+        keep_checkpoint_every_n_hours: Spare one older checkpoint for each such period.
+        allow_empty: Do not raise if there are no variables.
+        write_version: Must be 2: V1 files are read but not written.
+        pad_step_number: Write the step with eight digits.
+
+    `saver_def`, `builder` and `defer_build` are not supported. The other arguments are hints with
+    no effect: there is one shard, and paths in the state file are always relative.
+    """
+
+    def __init__(
+        self,
+        var_list: VarList | None = None,
+        reshape: bool = False,
+        sharded: bool = False,
+        max_to_keep: int | None = 5,
+        keep_checkpoint_every_n_hours: float = 10000.0,
+        name: str | None = None,
+        restore_sequentially: bool = False,
+        saver_def: None = None,
+        builder: None = None,
+        defer_build: bool = False,
+        allow_empty: bool = False,
+        write_version: int = _V2,
+        pad_step_number: bool = False,
+        save_relative_paths: bool = False,
+        filename: str | None = None,
+    ) -> None:
+        refused = {"saver_def": saver_def, "builder": builder, "defer_build": defer_build}
+        for argument, value in refused.items():
+            if value:
+                raise UnimplementedError(f"slimlite's Saver does not support {argument}.")
+        self._pairs = by_name(global_variables() if var_list is None else var_list)
+        if not self._pairs and not allow_empty:
+            raise ValueError("No variables to save. Make the Saver after building the model.")
+        self._reshape = reshape
+        self._max_to_keep = max_to_keep
+        self._period = keep_checkpoint_every_n_hours * 3600
+        self._spare_after = time.time() + self._period
+        self._write_version = write_version
+        self._digits = 8 if pad_step_number else 1
+        self._saved: dict[str, float] = {}
+
+    @property
+    def last_checkpoints(self) -> list[str]:
+        """The prefixes that may yet be deleted to honour `max_to_keep`, oldest first."""
+        return list(self._saved)
+
+    def recover_last_checkpoints(self, checkpoint_paths: Iterable[Path]) -> None:
+        """Take over an earlier run's checkpoints, so that `max_to_keep` counts them."""
+        indexes = {os.fspath(path): f"{os.fspath(path)}.index" for path in checkpoint_paths}
+        self._saved = {p: os.path.getmtime(i) for p, i in indexes.items() if os.path.exists(i)}
+
+    set_last_checkpoints = recover_last_checkpoints
+
+    def restore(self, sess: Session, save_path: Path) -> None:
+        """Set the variables in `sess`. See `slim.restore` for the paths and errors."""
+        try:
+            prefix = checkpoint.resolve(save_path)
+        except NotFoundError as error:
+            raise _NoCheckpointError(error.message) from None
+        sess.load(read_for(prefix, self._pairs, reshape=self._reshape), copy=False)
+
+    def save(
+        self,
+        sess: Session,
+        save_path: Path,
+        global_step: Any = None,
+        latest_filename: str | None = None,
+        meta_graph_suffix: str = "meta",
+        write_meta_graph: bool = True,
+        write_state: bool = True,
+        strip_default_attrs: bool = False,
+        save_debug_info: bool = False,
+    ) -> str:
+        """Write a checkpoint. A crash or a full disk leaves the last good one restorable.
+
+        No `.meta` file is written, so the arguments about it have no effect.
+
+        Args:
+            sess: The Session that holds the values.
+            save_path: The prefix of the files.
+            global_step: A number, or a tensor that gives one, to add to the prefix.
+            latest_filename: The name of the state file; "checkpoint" by default.
+            write_state: Whether to update the state file and delete old checkpoints.
+
+        Returns:
+            The prefix that was written.
+        """
+        if self._write_version != _V2:
+            raise UnimplementedError("slimlite writes V2 checkpoints only: remove write_version.")
+        if not isinstance(sess, Session):
+            raise TypeError(f"save needs a Session first, not {sess!r}.")
+        prefix = os.fspath(save_path)
+        if global_step is not None:
+            step = sess.run(global_step) if isinstance(global_step, Operand) else global_step
+            prefix = f"{prefix}-{int(step):0{self._digits}d}"
+        if not os.path.basename(prefix) or os.path.basename(prefix) == (
+            latest_filename or "checkpoint"
+        ):
+            raise ValueError(
+                f"{prefix!r} cannot be a checkpoint's prefix: it names a folder or the state file. "
+                "Use a path such as 'folder/model.ckpt'."
+            )
+        names = [name for name, _ in self._pairs]
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise ValueError(f"Several variables would be saved under one name, {twice}.")
+
+        checkpoint.write_checkpoint(prefix, dict(zip(names, sess.peek(v for _, v in self._pairs))))
+        if write_state:
+            expired = self._note(prefix)
+            folder = os.path.dirname(prefix) or os.curdir
+            checkpoint.update_checkpoint_state(
+                folder, prefix, self.last_checkpoints, latest_filename
+            )
+            for each in expired:
+                checkpoint.remove_checkpoint(each)
+        return prefix
+
+    def _note(self, prefix: str) -> list[str]:
+        """Record a new checkpoint, and return those that it pushes out."""
+        same = os.path.realpath(prefix)
+        self._saved = {p: at for p, at in self._saved.items() if os.path.realpath(p) != same}
+        self._saved[prefix] = time.time()
+        expired = []
+        for old in self.last_checkpoints[: -self._max_to_keep] if self._max_to_keep else ():
+            if self._saved.pop(old) > self._spare_after:
+                self._spare_after += self._period
+            else:
+                expired.append(old)
+        return expired
+
+    def export_meta_graph(self, *args: object, **kwargs: object) -> None:
+        """Not supported."""
+        raise UnimplementedError(
+            "slimlite has no MetaGraphs. To take a model elsewhere, use export_onnx."
+        )
+
+
+def save(
+    path: Path,
+    var_list: VarList | None = None,
+    global_step: Any = None,
+    max_to_keep: int | None = None,
+) -> str:
+    """Write the model's variables as a checkpoint that `slim.restore` and TensorFlow read.
+
+    A crash or a full disk at any moment leaves the last good checkpoint restorable.
+
+    Args:
+        path: The prefix of the files. In a folder, they are named `model.ckpt`.
+        var_list: The variables to save; by default, all global variables.
+        global_step: A number, or a tensor that gives one, to add to the prefix.
+        max_to_keep: Delete all but this many of the newest steps saved under this prefix.
+
+    Returns:
+        The prefix that was written.
+    """
+    pairs = by_name(global_variables() if var_list is None else var_list)
+    saver, prefix = Saver(dict(pairs), max_to_keep=max_to_keep), os.fspath(path)
+    if os.path.isdir(prefix) or not os.path.basename(prefix):
+        prefix = os.path.join(prefix, "model.ckpt")
+    with contextlib.suppress(DataLossError):  # A damaged state file is about to be replaced.
+        state = checkpoint.get_checkpoint_state(os.path.dirname(prefix) or os.curdir)
+        stem = os.path.realpath(prefix) + "-"
+        saver.recover_last_checkpoints(
+            each
+            for each in (state.all_model_checkpoint_paths if state else ())
+            if os.path.realpath(each).removeprefix(stem).isdecimal()
+        )
+    return saver.save(session_for(pairs[0][1].graph), prefix, global_step)
