@@ -1,0 +1,52 @@
+"""The resizing layer."""
+
+from __future__ import annotations
+
+from slimlite.graph import Tensor, TensorLike, name_scope
+from slimlite.layers.arguments import check_format, images, sizes
+from slimlite.layers.utils import Collections, collect_named_outputs
+from slimlite.ops import array
+from slimlite.ops.resize import resize
+from slimlite.ops.values import holds_tensors
+from slimlite.scoping import add_arg_scope
+
+__all__ = ["resize2d"]
+
+
+@add_arg_scope
+def resize2d(
+    inputs: TensorLike,
+    size: TensorLike,
+    method: str = "nearest",
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+    data_format: str = "NHWC",
+    outputs_collections: Collections = None,
+    scope: str | None = None,
+) -> Tensor:
+    """Resize images, exactly as the ops in `slim.image` do.
+
+    Args:
+        inputs: Images, `[batch, height, width, channels]` in NHWC.
+        size: The new `[height, width]`, or one number for both. It may be computed at run time.
+        method: "nearest", "bilinear", "bicubic" or "area".
+        align_corners: Line up the centres of the corner pixels.
+        half_pixel_centers: Line up the outer edges of the images, as most image libraries do.
+        data_format: "NHWC" or "NCHW".
+        outputs_collections: The collections to add the output to.
+        scope: The layer's name.
+
+    Returns:
+        The resized images. Integers become float32, except with "nearest".
+
+    Raises:
+        ValueError: If an argument is not valid, or both alignments are asked for.
+    """
+    channels_first = check_format(data_format) == "NCHW"
+    with name_scope(scope, "Resize2D", [inputs]) as sc:
+        inputs = images(inputs, check_format(data_format))
+        size = size if holds_tensors(size) else sizes(size, 2, "size")
+        inputs = array.transpose(inputs, [0, 2, 3, 1]) if channels_first else inputs
+        outputs = resize(inputs, size, method, align_corners, half_pixel_centers, None)
+        outputs = array.transpose(outputs, [0, 3, 1, 2]) if channels_first else outputs
+        return collect_named_outputs(outputs_collections, sc, outputs)

@@ -1,0 +1,93 @@
+"""What layers with weights share: their scope, their variables, and what follows the linear part."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+from slimlite.graph import DType, GraphKeys, Tensor, TensorLike
+from slimlite.layers.arguments import Activation, Normalizer, Scope, channels, layer_error
+from slimlite.layers.utils import get_variable_collections
+from slimlite.ops import nn
+from slimlite.scoping.calls import brief
+from slimlite.variables import Reuse, VariableScope, model_variable, variable_scope
+from slimlite.variables.initializers import Zeros, xavier_initializer
+
+__all__ = ["XAVIER", "ZEROS", "Weights", "activate", "layer_scope"]
+
+XAVIER, ZEROS = xavier_initializer(), Zeros()
+
+_SLIM_NAMES = {"kernel": "weights", "bias": "biases"}
+
+
+def _model_getter(getter: Callable[..., Any], name: str, **options: Any) -> Any:
+    scope, slash, short = name.rpartition("/")
+    keys = [*(options["collections"] or ()), GraphKeys.GLOBAL_VARIABLES, GraphKeys.MODEL_VARIABLES]
+    return getter(scope + slash + _SLIM_NAMES.get(short, short), **options | {"collections": keys})
+
+
+def layer_scope(
+    scope: Scope, default_name: str, inputs: TensorLike, reuse: Reuse
+) -> AbstractContextManager[VariableScope]:
+    """A `variable_scope` in which, as in TF-Slim, an activation's variables join the model's."""
+    return variable_scope(scope, default_name, [inputs], reuse=reuse, custom_getter=_model_getter)
+
+
+def activate(outputs: Tensor, activation_fn: Activation) -> Tensor:
+    """Apply the activation, if there is one."""
+    if activation_fn is None:
+        return outputs
+    if not callable(activation_fn):
+        raise layer_error(
+            f"activation_fn must be a function such as slim.nn.relu, or None, not "
+            f"{brief(activation_fn)!r}.",
+            TypeError,
+        )
+    return activation_fn(outputs)
+
+
+class Weights(NamedTuple):
+    """Makes the variables of one layer call."""
+
+    dtype: DType
+    trainable: bool
+    collections: Any
+
+    def __call__(
+        self,
+        name: str,
+        shape: Sequence[int],
+        initializer: Any,
+        regularizer: Any = None,
+        listed_as: str | None = None,
+    ) -> Any:
+        """A variable. `listed_as` is its key in `variables_collections`, if not its name."""
+        collections = get_variable_collections(self.collections, listed_as or name)
+        return model_variable(
+            name,
+            shape=shape if initializer is None or callable(initializer) else None,
+            dtype=self.dtype,
+            initializer=initializer,
+            regularizer=regularizer,
+            trainable=self.trainable,
+            collections=[collections] if isinstance(collections, str) else collections,
+        )
+
+    def shift(
+        self,
+        outputs: Tensor,
+        data_format: str,
+        normalizer_fn: Normalizer,
+        normalizer_params: Mapping[str, Any] | None,
+        biases_initializer: Any,
+        biases_regularizer: Any,
+    ) -> Tensor:
+        """Normalize the outputs; or with no normalizer, add biases unless they have no initializer."""
+        if normalizer_fn is not None:
+            return normalizer_fn(outputs, **(normalizer_params or {}))
+        if biases_initializer is None:
+            return outputs
+        shape = [channels(outputs, data_format)]
+        biases = self("biases", shape, biases_initializer, biases_regularizer)
+        return nn.bias_add(outputs, biases, data_format)
