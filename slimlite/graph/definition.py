@@ -30,7 +30,7 @@ class Definition:
         several: The op has a list of outputs, so `shape`, `output_dtype` and `compute` give lists.
         stateful: The op is not a pure function of its inputs, so it is never folded or cached.
         random: The kernel's first argument is a NumPy generator, seeded by the op's `seeds`.
-        broadcasts: Inputs are broadcast, so the gradient engine sums gradients back to their shapes.
+        broadcasts: Inputs are broadcast, so `gradients` sums each gradient back to their shapes.
         moves: The kernel only moves the elements of its "T" inputs, so it also works on shapes that
             are partly known.
     """

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 __all__ = ["Guard", "Operation", "ancestors"]
 
 Guard: TypeAlias = tuple[tuple[Tensor, bool], ...]
-"""The branches of `cond` that an op is in, outermost first: each predicate and the value it needs."""
+"""The branches of `cond` that an op is in, outermost first: each predicate, and its value there."""
 
 _ids = itertools.count()
 

@@ -135,7 +135,9 @@ def transposed_shape(
     axes = [axis for axis, letter in enumerate(data_format) if letter not in "NC"]
     if output_shape is None:
         overhang = [max(k - s, 0) if padding == "VALID" else 0 for k, s in zip(kernel_size, stride)]
-        spatial = [size_along(inputs, a) * s + more for a, s, more in zip(axes, stride, overhang)]
+        spatial: list[Any] = [
+            size_along(inputs, a) * s + more for a, s, more in zip(axes, stride, overhang)
+        ]
     else:
         given = (
             output_shape if hasattr(output_shape, "__len__") else convert_to_tensor(output_shape)

@@ -161,9 +161,8 @@ def n_positive_integers(n: int, value: Any) -> tuple[int, ...]:
     if not isinstance(n, int) or n < 1:
         raise ValueError(f"n must be a positive integer, not {n!r}.")
     try:
-        items = (
-            list(value) if hasattr(value, "__len__") and getattr(value, "ndim", 1) else [value] * n
-        )
+        several = hasattr(value, "__len__") and getattr(value, "shape", None) != ()
+        items = list(value) if several else [value] * n
         sizes = tuple(as_int(item, "A size") for item in items)
     except (TypeError, ValueError):
         sizes = ()

@@ -1,4 +1,4 @@
-"""What layers with weights share: their scope, their variables, and what follows the linear part."""
+"""What layers with weights share: their scope, their variables, biases and activation."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ class Weights(NamedTuple):
         biases_initializer: Any,
         biases_regularizer: Any,
     ) -> Tensor:
-        """Normalize the outputs; or with no normalizer, add biases unless they have no initializer."""
+        """Normalize the outputs, or else add biases if those have an initializer."""
         if normalizer_fn is not None:
             return normalizer_fn(outputs, **(normalizer_params or {}))
         if biases_initializer is None:

@@ -75,7 +75,7 @@ def resnet_v2(
     reuse: Reuse = None,
     scope: str | None = None,
 ) -> tuple[Tensor, EndPoints]:
-    """A ResNet of these blocks, for use within `resnet_arg_scope`. The arguments are those of `resnet_v1`."""
+    """A ResNet of these blocks, for use within `resnet_arg_scope`. See `resnet_v1`."""
     options = num_classes, is_training, global_pool, output_stride, include_root_block, reuse, scope
     return network(inputs, blocks, bottleneck, True, *options)
 

@@ -147,7 +147,7 @@ class _Tape:
 
 
 def _out_of_branches(gradient: Tensor, x: Tensor, inner: Guard, outer: Guard) -> Tensor:
-    """The gradient that a branch sends to a tensor outside it: zero when the branch is not taken."""
+    """The gradient that a branch sends to a tensor outside it: zero if it is not taken."""
     leaving = [pair for pair in dict.fromkeys(inner) if pair not in outer]
     while leaving:
         predicate, taken = leaving.pop()

@@ -214,7 +214,7 @@ class Const(Op):
         return as_dtype(self.value.dtype)
 
     def shape(self) -> Sizes:
-        return self.value.shape
+        return tuple(self.value.shape)
 
     def known_output(self) -> Array:
         return self.value
@@ -230,7 +230,7 @@ def constant(
     name: str | None = "Const",
     verify_shape: bool = False,
 ) -> Tensor:
-    """A tensor holding a copy of `value`. Given a `shape`, the last value is repeated to fill it."""
+    """A tensor holding a copy of `value`, with its last value repeated to fill any `shape`."""
     if holds_tensors(value):
         raise TypeError("constant needs values, not tensors. Use convert_to_tensor or stack.")
     array = to_array(value, None if dtype is None else as_dtype(dtype))

@@ -256,7 +256,8 @@ def depthwise_conv2d(
     """Correlate each channel with its own filters: `[h, w, in, m]` gives `in * m` channels."""
     rate = either(dilations, rate, "dilations", "rate")
     _refuse_stride_with_rate(strides, rate, check_format(data_format))
-    attributes = _attributes(2, strides, padding, data_format, rate) | {"depthwise": True}
+    attributes = _attributes(2, strides, padding, data_format, rate)
+    attributes["depthwise"] = True
     return Conv(**attributes)(input, filter, name=name or "depthwise")
 
 

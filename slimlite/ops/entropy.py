@@ -112,6 +112,6 @@ def sigmoid_cross_entropy_with_logits(
         logits, labels = convert_together([logits, labels])
         if not compatible(logits.sizes, labels.sizes):
             raise ValueError(
-                f"logits and labels must have the same shape, not {logits.shape} and {labels.shape}."
+                f"logits and labels must have one shape, not {logits.shape} and {labels.shape}."
             )
         return elementwise.subtract(activations.softplus(logits), logits * labels, name=scope)

@@ -123,9 +123,9 @@ def while_loop(
             _check_shape(result.sizes, invariant)
 
         outer, earlier = _reads_from_outside([going, *results], start)
-        functions = (Function([*inner, *outer], each, start) for each in ([going], results))
+        test, step = (Function([*inner, *outer], each, start) for each in ([going], results))
         with graph.control_dependencies(earlier):
-            op = While(*functions, invariants).build(*first, *outer, name=scope)  # type: ignore[call-arg]
+            op = While(test, step, invariants).build(*first, *outer, name=scope)
         last = [each if back_prop else basic.stop_gradient(each) for each in op.outputs[:-1]]
         packed = nest.pack_sequence_as(loop_vars, last)
         single = isinstance(packed, list | tuple) and len(packed) == 1

@@ -182,7 +182,8 @@ def batch_normalization(
         )
         factor = factor if scale is None else factor * scale
         shift = -(factor * mean) if offset is None else offset - factor * mean
-        return x * basic.cast(factor, x.dtype) + basic.cast(shift, x.dtype)
+        scaled: Tensor = x * basic.cast(factor, x.dtype)
+        return scaled + basic.cast(shift, x.dtype)
 
 
 def moments(

@@ -73,12 +73,13 @@ def tensordot(a: TensorLike, b: TensorLike, axes: Any, name: str | None = None) 
         a, b = convert_together([a, b])
         if not np.iterable(axes):
             axes = range(-axes, 0), range(axes)
-        matrices, free_sizes = [], []
+        matrices: list[Tensor] = []
+        free_sizes: list[int | Tensor] = []
         for x, summed in zip((a, b), axes):
             inner = [axis % len(x.shape) for axis in static_ints(summed, "axes")]
             free = [axis for axis in range(len(x.shape)) if axis not in inner]
             groups = (free, inner) if not matrices else (inner, free)
-            sizes = [math.prod(basic.size_along(x, axis) for axis in group) for group in groups]  # type: ignore[type-var]
+            sizes = [math.prod(basic.size_along(x, axis) for axis in group) for group in groups]
             free_sizes += [basic.size_along(x, axis) for axis in free]
             order = groups[0] + groups[1]
             moved = x if order == sorted(order) else layout.transpose(x, order)

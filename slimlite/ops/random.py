@@ -1,4 +1,4 @@
-"""Random tensors. With a seed, each new Session draws the same sequence, though not TensorFlow's."""
+"""Random tensors. A seed gives each new Session the same sequence, though not TensorFlow's."""
 
 from __future__ import annotations
 

@@ -97,7 +97,7 @@ def resize(
     name: str | None,
 ) -> Tensor:
     """Resize NHWC images by a method given as a name or a `ResizeMethod`."""
-    chosen = dict(enumerate(_METHODS)).get(method, method)  # type: ignore[call-overload]
+    chosen = _METHODS[int(method)] if method in range(len(_METHODS)) else str(method)
     if chosen not in _METHODS:
         raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}.")
     if chosen == "area" and half_pixel_centers:

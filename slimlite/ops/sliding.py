@@ -62,7 +62,7 @@ def sliding_attributes(data_format: str, padding: Any, **sizes: Any) -> dict[str
         for what, value in {"dilations": None, **sizes}.items()
     }
     explicit: tuple[int, ...] = ()
-    if isinstance(padding, list | tuple) and np.shape(padding) == (len(data_format), 2):
+    if isinstance(padding, list | tuple) and list(np.shape(padding)) == [len(data_format), 2]:
         explicit = static_ints([amount for pair in padding for amount in pair], "padding")
         if min(explicit) < 0 or any(padding[0]) or any(padding[data_format.index("C")]):
             raise ValueError(f"Only spatial axes can be padded, by 0 or more, not by {padding}.")

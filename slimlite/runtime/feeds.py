@@ -45,7 +45,7 @@ def _first(value: Any) -> Any:
 
 
 def read_feeds(graph: Graph, feeds: Mapping[Any, Any] | None) -> dict[Tensor, Array]:
-    """The arrays to feed, from a mapping whose keys are tensors, their names, or tuples of these."""
+    """The arrays to feed, from a mapping whose keys are tensors, names, or tuples of these."""
     if feeds is not None and not isinstance(feeds, Mapping):
         raise TypeError(
             f"feeds must be a dict such as {{placeholder: array}}, not {brief(feeds)!r}."

@@ -149,7 +149,7 @@ class Fusion:
             chain.nodes.append(node)
             node = self._only_reader(chain.end, guard)
         if node is not None and node.type in ("Add", "AddN") and len(set(node.inputs)) == 2:
-            other, *more = (slot for slot in node.inputs if slot != chain.end)
+            other = next(slot for slot in node.inputs if slot != chain.end)
             if len(node.inputs) == 2 and self._is_float32(other, len(chain.layout)):
                 chain.residual = other
                 chain.nodes.append(node)
@@ -216,7 +216,7 @@ class Fusion:
         return Layer(chain, self._remember(parameters) if kept else None, self._store)
 
     def _remember(self, slots: Iterable[int]) -> list[Cell]:
-        """Mark the nodes behind stable slots as remembered, and return the variables behind them."""
+        """Mark the nodes behind stable slots as remembered, and return their variables."""
         pending, seen = list(slots), set(slots)
         cells: list[Cell] = []
         while pending:

@@ -102,7 +102,7 @@ class Layer(Fast):
         x, weights = shapes[chain.x], shapes[self.parameters[0]]
         if self.layout == "NC":
             worthwhile = self._cells is not None or result[0] >= _FEWEST_ROWS
-            return worthwhile and math.prod(x) * result[1] >= _SMALLEST_PRODUCT
+            return bool(worthwhile and math.prod(x) * result[1] >= _SMALLEST_PRODUCT)
         unconvolved = result if chain.linear.type == "Conv2DBackpropInput" else x
         return bool(unconvolved[self.layout.index("C")] == weights[2] and 0 not in weights)
 
@@ -129,8 +129,8 @@ class Layer(Fast):
         packed = self._shared.get(key)
         state = packed and packed.state
         if not state:
-            packed = self._shared[key] = _Packed(sources, self._prepare(backend, values, channels))
-            state = packed.state
+            state = sources, self._prepare(backend, values, channels)
+            packed = self._shared[key] = _Packed(*state)
             for cell in self._cells:
                 cell.watch(packed)
         self._packed = packed

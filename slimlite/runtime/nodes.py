@@ -43,7 +43,7 @@ class Actual(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Node:
-    """An op whose tensors are slots. It refers to no `Operation`, so a cached plan keeps none alive.
+    """An op whose tensors are slots. It holds no `Operation`, so a cached plan keeps none alive.
 
     Attributes:
         kernel: The plain kernel.
@@ -112,7 +112,7 @@ class Node:
 def ready(
     guard: Sequence[tuple[int, bool]], inputs: Sequence[int], values: Values, late: dict[int, Cell]
 ) -> bool:
-    """Whether all the branches in a guard are taken. If so, the `late` variables needed are read."""
+    """Whether all the branches in a guard are taken. If so, `late` inputs are read."""
     for slot, taken in guard:
         if slot in late:
             values[slot] = late.pop(slot).read()

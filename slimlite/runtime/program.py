@@ -179,7 +179,7 @@ class Program:
     def results(self, values: Values) -> list[Array]:
         """The fetched values at the end of a run. They are not copies."""
         # A rewrite may leave a fetch in the slot of a variable that no node came to read.
-        found = [
+        found: list[Any] = [
             self.variables.get(slot) if values[slot] is None else values[slot]
             for slot in self.fetches
         ]

@@ -263,7 +263,7 @@ class _OwnSession(Session):
                 if cell.op in self._set_elsewhere:
                     raise FailedPreconditionError(
                         f"{cell.op.name} was given its value in the Session made at "
-                        f"{self._set_elsewhere[cell.op]}, and initializing it here would hide that. "
+                        f"{self._set_elsewhere[cell.op]}, which initializing it here would hide. "
                         "Use that Session: call its run(), or work inside `with session:` or "
                         "`with session.as_default():`.",
                         op=cell.op,

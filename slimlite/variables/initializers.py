@@ -6,12 +6,11 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
-
 from slimlite.graph import DType, DTypeLike, Tensor, TensorShape, as_dtype
 from slimlite.graph.sizes import show
 from slimlite.ops import filling, random
 from slimlite.ops.base import constant
+from slimlite.scoping.calls import brief
 
 __all__ = [
     "Constant",
@@ -59,7 +58,7 @@ class Initializer:
             return type(self).__name__
         given = ((each, getattr(self, each.name)) for each in fields(self))  # type: ignore[arg-type]
         shown = [
-            f"{each.name}={value if np.isscalar(value) else '...'}"
+            f"{each.name}={brief(value)}"
             for each, value in given
             if value is not each.default and each.name != "dtype"
         ]
@@ -133,7 +132,7 @@ class TruncatedNormal(RandomNormal):
 
 @dataclass(eq=False)
 class VarianceScaling(Initializer):
-    """Values of variance `scale / n`, where `mode` says whether n counts inputs, outputs or both."""
+    """Values of variance `scale / n`, where by `mode` n counts inputs, outputs or both."""
 
     scale: float = 1.0
     mode: str = "fan_in"

@@ -67,7 +67,8 @@ def l1_l2_regularizer(
 ) -> Regularizer:
     """The sum of an L1 and an L2 penalty."""
     parts = [l1_regularizer(scale_l1), l2_regularizer(scale_l2)]
-    return sum_regularizer(parts, scope or "l1_l2_regularizer")
+    both: Regularizer = sum_regularizer(parts, scope or "l1_l2_regularizer")
+    return both
 
 
 def sum_regularizer(

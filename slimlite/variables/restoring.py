@@ -80,7 +80,8 @@ def read_for(
     present = [(name, variable) for name, variable in pairs if name in shapes]
     absent = [name for name, _ in pairs if name not in shapes]
     missing = [
-        f"Key {name} not found in checkpoint.{_near(name, unused) if place < _MOST_SUGGESTED else ''}"
+        f"Key {name} not found in checkpoint."
+        + _near(name, () if place >= _MOST_SUGGESTED else unused)
         for place, name in enumerate(absent)
     ]
     if ignore_missing and absent:
@@ -101,7 +102,7 @@ def read_for(
         raise kind(
             f"{reader.prefix} does not fit the model, so nothing was restored:\n  "
             + "\n  ".join(missing + misfits)
-            + "\nTo restore only the others, pass get_variables_to_restore(exclude=[...]) as var_list."
+            + "\nTo restore the others, pass get_variables_to_restore(exclude=[...]) as var_list."
         )
     values = {variable: reader.get_tensor(name) for name, variable in present}
     return {v: a.reshape(v.shape.as_list()) if reshape else a for v, a in values.items()}

@@ -102,7 +102,7 @@ def _first_value(name: str, initializer: Any, sizes: Any, dtype: Any) -> Any:
         return initializer
     if defined(sizes) is None:
         raise ValueError(
-            f"Shape of a new variable ({name}) must be fully defined, but instead was {show(sizes)}."
+            f"Shape of a new variable ({name}) must be fully defined, but was {show(sizes)}."
         )
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     offered = {"dtype": dtype, "partition_info": None}
