@@ -42,7 +42,7 @@ Path = str | os.PathLike[str]
 VarList = Iterable[Variable] | Mapping[str, Any]
 """Variables, stored under their own names; or a mapping from stored names to variables."""
 
-_MOST_SUGGESTED = 20  # Finding near names takes long enough to notice beyond this.
+_MOST_HINTS = 20  # Finding near names takes long enough to notice beyond this.
 
 
 def by_name(var_list: VarList) -> list[tuple[str, Variable]]:
@@ -81,8 +81,8 @@ def read_for(
     absent = [name for name, _ in pairs if name not in shapes]
     missing = [
         f"Key {name} not found in checkpoint."
-        + _near(name, () if place >= _MOST_SUGGESTED else unused)
-        for place, name in enumerate(absent)
+        + _near(name, () if place >= _MOST_HINTS else unused)
+        for n, name in enumerate(absent)
     ]
     if ignore_missing and absent:
         warn(f"{reader.prefix} lacks these variables, which are left alone: {', '.join(absent)}")
