@@ -1,0 +1,56 @@
+"""Answering `import tensorflow` and `import tf_slim`."""
+
+from __future__ import annotations
+
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+from slimlite.compat.lacking import Placeholder
+from slimlite.compat.modules import ROOTS, Namespace, module_at
+from slimlite.graph import keep_every_op
+from slimlite.scoping import warn
+
+__all__ = ["install"]
+
+
+class _Importer:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name.partition(".")[0] not in ROOTS:
+            return None
+        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, blank: ModuleType) -> None:
+        # Swapping the entry, rather than creating the module, keeps Python from renaming a module
+        # that several paths share. `from a import b` falls back on the entry under its own name.
+        module = sys.modules[blank.__name__] = module_at(blank.__name__)
+        if isinstance(module, Namespace | Placeholder):
+            sys.modules.setdefault(module.__name__, module)
+
+
+_IMPORTER = _Importer()
+
+
+def install() -> bool:
+    """Make `import tensorflow` and `import tf_slim` give slimlite, for the rest of this process.
+
+    From then on the default graph keeps every op, as TensorFlow's does. Calling it again does no
+    harm. If the real TensorFlow is already imported, it warns and changes nothing.
+
+    Returns:
+        Whether those imports now give slimlite.
+    """
+    for root in ROOTS:
+        if not isinstance(sys.modules.get(root), Namespace | None):
+            warn(
+                f"The real {root} is already imported, so slimlite.compat.install() changed "
+                "nothing. Call it before that import, or start the program with `slimlite run`."
+            )
+            return False
+    if _IMPORTER not in sys.meta_path:
+        sys.meta_path.insert(0, _IMPORTER)
+    keep_every_op()
+    return True
