@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 
 from slimlite.graph import GraphKeys, Tensor, TensorLike
 from slimlite.layers import batch_norm, conv2d, max_pool2d, softmax, utils
-from slimlite.ops import array, convert_to_tensor, math, nn
+from slimlite.nets.parts import (
+    LINEAR,
+    Output,
+    image_size,
+    pad_for_kernel,
+    strides_and_rates,
+    training_mode,
+)
+from slimlite.ops import convert_to_tensor, math, nn
 from slimlite.scoping import ArgScope, add_arg_scope, arg_scope
 from slimlite.variables import Reuse, variable_scope
 from slimlite.variables.initializers import variance_scaling_initializer
@@ -15,7 +23,6 @@ from slimlite.variables.regularizers import l2_regularizer
 
 __all__ = [
     "Block",
-    "EndPoints",
     "bottleneck_block",
     "conv2d_same",
     "network",
@@ -24,8 +31,6 @@ __all__ = [
     "stack_blocks_dense",
     "subsample",
 ]
-
-EndPoints = dict[str, Tensor]
 
 _UNITS = {50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3), 200: (3, 24, 36, 3)}
 
@@ -58,6 +63,7 @@ def resnet_arg_scope(
             weights_initializer=variance_scaling_initializer(),
             activation_fn=nn.relu,
             normalizer_fn=batch_norm,
+            normalizer_params=normalization,
         ),
         arg_scope([batch_norm], **normalization),
         arg_scope([max_pool2d], padding="SAME") as scope,
@@ -80,9 +86,7 @@ def conv2d_same(
 ) -> Tensor:
     """A strided convolution that equals an unstrided SAME one, subsampled, at any input size."""
     if stride > 1:
-        total = (kernel_size - 1) * rate
-        sides = [total // 2, total - total // 2]
-        inputs = array.pad(inputs, [[0, 0], sides, sides, [0, 0]])
+        inputs = pad_for_kernel(inputs, kernel_size, rate)
     padding = "VALID" if stride > 1 else "SAME"
     return conv2d(inputs, num_outputs, kernel_size, stride, padding, rate=rate, scope=scope)
 
@@ -99,20 +103,15 @@ def stack_blocks_dense(
     Raises:
         ValueError: If the strides never multiply to `output_stride`.
     """
-    stride, rate = 1, 1
+    strides = [unit.get("stride", 1) for block in blocks for unit in block.args]
+    plan = iter(strides_and_rates(strides, output_stride))
     for block in blocks:
         with variable_scope(block.scope, "block", [net]) as sc:
-            for number, unit in enumerate(block.args, 1):
+            for number, (unit, (stride, rate)) in enumerate(zip(block.args, plan), 1):
                 with variable_scope(f"unit_{number}", values=[net]):
-                    if stride == output_stride:
-                        net = block.unit_fn(net, rate=rate, **{**unit, "stride": 1})
-                        rate *= unit.get("stride", 1)
-                    else:
-                        net = block.unit_fn(net, rate=1, **unit)
-                        stride *= unit.get("stride", 1)
+                    strided = {**unit, "stride": stride} if "stride" in unit else unit
+                    net = block.unit_fn(net, rate=rate, **strided)
             net = utils.collect_named_outputs(outputs_collections, sc.name, net)
-    if output_stride not in (None, stride):
-        raise ValueError(f"The target output_stride cannot be reached: the blocks give {stride}.")
     return net
 
 
@@ -136,15 +135,13 @@ def network(
     include_root_block: bool,
     reuse: Reuse,
     scope: str | None,
-) -> tuple[Tensor, EndPoints]:
+) -> Output:
     """A ResNet. Version 2 is `preactivated`: its units normalize and activate their own input."""
-    linear: dict[str, Any] = {"activation_fn": None, "normalizer_fn": None}
-    mode = {} if is_training is None else {"is_training": is_training}
     with variable_scope(scope, f"resnet_v{1 + preactivated}", [inputs], reuse=reuse) as sc:
         collection = sc.original_name_scope + "_end_points"
         with (
             arg_scope([conv2d, unit_fn, stack_blocks_dense], outputs_collections=collection),
-            arg_scope([batch_norm], **mode),
+            arg_scope([batch_norm], **training_mode(is_training)),
         ):
             net = convert_to_tensor(inputs)
             if include_root_block:
@@ -153,7 +150,7 @@ def network(
                         f"The output_stride needs to be a multiple of 4, not {output_stride}."
                     )
                 output_stride = output_stride and output_stride / 4
-                with arg_scope([conv2d], **(linear if preactivated else {})):
+                with arg_scope([conv2d], **(LINEAR if preactivated else {})):
                     net = conv2d_same(net, 64, 7, stride=2, scope="conv1")
                 net = max_pool2d(net, 3, stride=2, scope="pool1")
             net = stack_blocks_dense(net, blocks, output_stride)
@@ -162,7 +159,7 @@ def network(
             if global_pool:
                 net = math.reduce_mean(net, [1, 2], keepdims=True, name="pool5")
             if num_classes is not None:
-                net = conv2d(net, num_classes, 1, scope="logits", **linear)
+                net = conv2d(net, num_classes, 1, scope="logits", **LINEAR)
         end_points = utils.convert_collection_to_dict(collection)
         if num_classes is not None:
             end_points["predictions"] = softmax(net, scope="predictions")
@@ -170,11 +167,12 @@ def network(
 
 
 def of_depth(
-    resnet: Callable[..., tuple[Tensor, EndPoints]], block: Callable[..., Block], layers: int
-) -> Callable[..., tuple[Tensor, EndPoints]]:
+    resnet: Callable[..., Output], block: Callable[..., Block], layers: int
+) -> Callable[..., Output]:
     """The function that builds the standard ResNet with this many layers."""
     name = f"{resnet.__name__}_{layers}"
 
+    @image_size(224)
     def standard(
         inputs: TensorLike,
         num_classes: int | None = None,
@@ -183,7 +181,7 @@ def of_depth(
         output_stride: int | None = None,
         reuse: Reuse = None,
         scope: str | None = name,
-    ) -> tuple[Tensor, EndPoints]:
+    ) -> Output:
         blocks = [
             block(f"block{n + 1}", 64 << n, units, stride=2 if n < 3 else 1)
             for n, units in enumerate(_UNITS[layers])

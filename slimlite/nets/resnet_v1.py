@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from slimlite.graph import Tensor, TensorLike
 from slimlite.layers import conv2d, utils
+from slimlite.nets.parts import Output, image_size
 from slimlite.nets.resnet_utils import (
     Block,
-    EndPoints,
     bottleneck_block,
     conv2d_same,
     network,
@@ -62,6 +62,7 @@ def resnet_v1_block(scope: str, base_depth: int, num_units: int, stride: int) ->
     return bottleneck_block(scope, bottleneck, base_depth, num_units, stride)
 
 
+@image_size(224)
 def resnet_v1(
     inputs: TensorLike,
     blocks: Sequence[Block],
@@ -72,7 +73,7 @@ def resnet_v1(
     include_root_block: bool = True,
     reuse: Reuse = None,
     scope: str | None = None,
-) -> tuple[Tensor, EndPoints]:
+) -> Output:
     """A ResNet of these blocks, for use within `resnet_arg_scope`.
 
     Args:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from slimlite.graph import Tensor, TensorLike
 from slimlite.layers import batch_norm, conv2d, utils
+from slimlite.nets.parts import LINEAR, Output, image_size
 from slimlite.nets.resnet_utils import (
     Block,
-    EndPoints,
     bottleneck_block,
     conv2d_same,
     network,
@@ -46,16 +45,15 @@ def bottleneck(
     """A residual unit that narrows to `depth_bottleneck` channels and widens to `depth`."""
     with variable_scope(scope, "bottleneck_v2", [inputs]) as sc:
         inputs = convert_to_tensor(inputs)
-        linear: dict[str, Any] = {"activation_fn": None, "normalizer_fn": None}
         activated = batch_norm(inputs, activation_fn=nn.relu, scope="preact")
         shortcut = (
             subsample(inputs, stride, "shortcut")
             if depth == utils.last_dimension(inputs.shape, min_rank=4)
-            else conv2d(activated, depth, 1, stride, scope="shortcut", **linear)
+            else conv2d(activated, depth, 1, stride, scope="shortcut", **LINEAR)
         )
         residual = conv2d(activated, depth_bottleneck, 1, stride=1, scope="conv1")
         residual = conv2d_same(residual, depth_bottleneck, 3, stride, rate, scope="conv2")
-        outputs = shortcut + conv2d(residual, depth, 1, stride=1, scope="conv3", **linear)
+        outputs = shortcut + conv2d(residual, depth, 1, stride=1, scope="conv3", **LINEAR)
         return utils.collect_named_outputs(outputs_collections, sc.name, outputs)
 
 
@@ -64,6 +62,7 @@ def resnet_v2_block(scope: str, base_depth: int, num_units: int, stride: int) ->
     return bottleneck_block(scope, bottleneck, base_depth, num_units, stride)
 
 
+@image_size(224)
 def resnet_v2(
     inputs: TensorLike,
     blocks: Sequence[Block],
@@ -74,7 +73,7 @@ def resnet_v2(
     include_root_block: bool = True,
     reuse: Reuse = None,
     scope: str | None = None,
-) -> tuple[Tensor, EndPoints]:
+) -> Output:
     """A ResNet of these blocks, for use within `resnet_arg_scope`. See `resnet_v1`."""
     options = num_classes, is_training, global_pool, output_stride, include_root_block, reuse, scope
     return network(inputs, blocks, bottleneck, True, *options)

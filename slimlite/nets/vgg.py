@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from slimlite.graph import Tensor, TensorLike
-from slimlite.layers import conv2d, dropout, fully_connected, max_pool2d, repeat, utils
-from slimlite.ops import array, nn
+from slimlite.graph import TensorLike
+from slimlite.layers import conv2d, fully_connected, max_pool2d, repeat
+from slimlite.nets.parts import Output, dense_head, image_size, squeezed_fc8
+from slimlite.ops import nn
 from slimlite.scoping import ArgScope, arg_scope
 from slimlite.variables import variable_scope
 from slimlite.variables.initializers import Zeros
@@ -29,7 +30,8 @@ def vgg_arg_scope(weight_decay: float = 0.0005) -> ArgScope:
         return scope
 
 
-def _vgg(name: str, repeats: tuple[int, ...]) -> Callable[..., tuple[Tensor, dict[str, Tensor]]]:
+def _vgg(name: str, repeats: tuple[int, ...]) -> Callable[..., Output]:
+    @image_size(224)
     def vgg(
         inputs: TensorLike,
         num_classes: int = 1000,
@@ -37,7 +39,7 @@ def _vgg(name: str, repeats: tuple[int, ...]) -> Callable[..., tuple[Tensor, dic
         dropout_keep_prob: TensorLike = 0.5,
         spatial_squeeze: bool = True,
         scope: str | None = name,
-    ) -> tuple[Tensor, dict[str, Tensor]]:
+    ) -> Output:
         """The logits and the end points by name, for 224x224 images.
 
         For larger images, turn off `spatial_squeeze` to get a map of logits.
@@ -48,20 +50,10 @@ def _vgg(name: str, repeats: tuple[int, ...]) -> Callable[..., tuple[Tensor, dic
                 for stage, (times, depth) in enumerate(zip(repeats, (64, 128, 256, 512, 512)), 1):
                     net = repeat(net, times, conv2d, depth, 3, scope=f"conv{stage}")
                     net = max_pool2d(net, 2, scope=f"pool{stage}")
-                net = conv2d(net, 4096, 7, padding="VALID", scope="fc6")
-                net = dropout(net, dropout_keep_prob, is_training=is_training, scope="dropout6")
-                net = conv2d(net, 4096, 1, scope="fc7")
-                net = dropout(net, dropout_keep_prob, is_training=is_training, scope="dropout7")
-                net = conv2d(
-                    net, num_classes, 1, activation_fn=None, normalizer_fn=None, scope="fc8"
-                )
-            end_points = utils.convert_collection_to_dict(collection)
-            if spatial_squeeze:
-                net = end_points[f"{sc.name}/fc8"] = array.squeeze(net, [1, 2], name="fc8/squeezed")
-            return net, end_points
+                net = dense_head(net, 7, (4096, 4096, num_classes), dropout_keep_prob, is_training)
+            return squeezed_fc8(net, sc, collection, spatial_squeeze)
 
     vgg.__name__ = vgg.__qualname__ = name
-    vars(vgg)["default_image_size"] = 224
     return vgg
 
 
