@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from slimlite.errors import suggest
+from slimlite.errors import UnimplementedError, suggest
 from slimlite.graph.operation import Guard, Operation
 from slimlite.graph.tensor import Operand, Tensor
 
@@ -218,6 +218,17 @@ class Graph:
                 "perhaps before reset_default_graph()."
             )
         return element
+
+    def as_graph_def(self, *args: object, **kwargs: object) -> NoReturn:
+        """Not supported."""
+        raise UnimplementedError(
+            "slimlite has no GraphDefs or MetaGraphs. Build the model with its Python code and "
+            "restore a checkpoint; to take it elsewhere, use slim.export_onnx."
+        )
+
+    def gradient_override_map(self, op_type_map: object) -> NoReturn:
+        """Not supported."""
+        raise UnimplementedError("slimlite has no gradient_override_map. Use custom_gradient.")
 
     def finalize(self) -> None:
         """Refuse any further change, which catches ops that are made in a loop by mistake."""

@@ -125,16 +125,18 @@ class Layer(Fast):
         state = self._packed and self._packed.state
         if state and all(map(operator.is_, sources, state[0])):
             return state[1]
-        key = self.chain.recipe(), channels, *map(id, sources)
-        packed = self._shared.get(key)
-        state = packed and packed.state
-        if not state:
-            state = sources, self._prepare(backend, values, channels)
-            packed = self._shared[key] = _Packed(*state)
-            for cell in self._cells:
-                cell.watch(packed)
-        self._packed = packed
-        return state[1]
+        # Each plan computes its own copy of a vector such as a fixed gamma, so those go by value.
+        marks = (
+            id(each) if each.size > channels else (each.shape, each.tobytes()) for each in sources
+        )
+        key = self.chain.recipe(), channels, *marks
+        shared = self._shared.get(key)
+        state = shared and shared.state
+        kernel: Prepared | None = state[1] if state else self._prepare(backend, values, channels)
+        self._packed = self._shared[key] = packed = _Packed(sources, kernel)
+        for cell in self._cells:
+            cell.watch(packed)
+        return kernel
 
     def _prepare(self, backend: Backend, values: Values, channels: int) -> Prepared | None:
         chain = self.chain

@@ -42,17 +42,8 @@ class Plan:
     ) -> None:
         simplify(program, flags)
         fusion, fetched = Fusion(program, store), set(program.fetches)
-
-        def step(group: Fast | Node) -> Step:
-            if isinstance(group, Node):
-                cells = fusion.remembered.get(group)
-                return PlainStep(group) if cells is None else RememberedStep(group, cells)
-            nodes = group.nodes
-            parts = [step(fusion.alone(node) if len(nodes) > 1 else node) for node in nodes]
-            return FastStep(group, backend(), parts, group.result in fetched)
-
         self.program = program
-        self.steps = [step(group) for group in fusion.groups]
+        self.steps = [_step(group, fusion, backend, fetched) for group in fusion.groups]
         results = {each.fast.result for each in self.steps if isinstance(each, FastStep)}
         self.fresh = frozenset(results & fetched)
         self._running = backend().running if results else nullcontext
@@ -82,3 +73,14 @@ class Plan:
                 for slot in step.release:
                     values[slot] = None
         return self.program.results(values)
+
+
+def _step(
+    group: Fast | Node, fusion: Fusion, backend: Callable[[], Backend], fetched: set[int]
+) -> Step:
+    if isinstance(group, Node):
+        cells = fusion.remembered.get(group)
+        return PlainStep(group) if cells is None else RememberedStep(group, cells)
+    singles = [fusion.alone(node) if len(group.nodes) > 1 else node for node in group.nodes]
+    parts = [_step(single, fusion, backend, fetched) for single in singles]
+    return FastStep(group, backend(), parts, group.result in fetched)

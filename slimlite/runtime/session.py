@@ -9,12 +9,12 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from typing_extensions import Self
 
-from slimlite.errors import FailedPreconditionError
+from slimlite.errors import FailedPreconditionError, OpError, UnimplementedError
 from slimlite.graph import Graph, Operation, Tensor, get_default_graph, graph_of, nest
 from slimlite.graph.hooks import hooks
 from slimlite.kernels import selection
@@ -90,21 +90,28 @@ class Session:
         Args:
             fetches: A tensor, a variable, an op or a name; or nested lists and dicts of these.
             feed_dict: Values for placeholders, or for any other tensors.
-            options: Must be None, like `run_metadata`. `slim.profile` times a run.
+            options: A hint with no effect. A timeout is refused.
+            run_metadata: Must be None. `slim.profile` times a run.
 
         Returns:
             The structure of `fetches` with arrays, which belong to the caller; None for an op.
         """
-        for name, value in (("options", options), ("run_metadata", run_metadata)):
-            if value is not None:
-                raise ValueError(f"slimlite does not support {name}. To time a run, use profile.")
+        if run_metadata is not None:
+            raise UnimplementedError("slimlite fills no run_metadata. To time a run, use profile.")
+        if getattr(options, "timeout_in_ms", 0):
+            raise UnimplementedError("slimlite does not support options.timeout_in_ms.")
         self._check_open()
         elements = [self._element(each) for each in nest.flatten(fetches)]
         feeds = read_feeds(self.graph, feed_dict)
         with np.errstate(all="ignore"):
             runner = self._runner(elements, feeds)
             self._prepare(runner.program.read)
-            values = iter(_handed_over(runner, runner(list(feeds.values()))))
+            try:
+                values = _handed_over(runner, runner(list(feeds.values())))
+            except OpError as error:
+                if isinstance(error.op, str):  # Plans know ops only by name.
+                    error.op = self.graph.get_operation_by_name(error.op)
+                raise
         results = (next(values) if isinstance(each, Tensor) else None for each in elements)
         return nest.pack_sequence_as(fetches, results)
 
@@ -128,6 +135,11 @@ class Session:
         cells = [self._cell(variable) for variable in variables]
         self._prepare(cells)
         return [cell.read() for cell in cells]
+
+    @property
+    def graph_def(self) -> NoReturn:
+        """Not supported."""
+        self.graph.as_graph_def()
 
     def _check_open(self) -> None:
         if self._closed:

@@ -172,27 +172,39 @@ def add_arg_scope(func: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(func)
     def scoped(*args: P.args, **kwargs: P.kwargs) -> R:
-        scope = current_arg_scope()
-        explicit = dict(zip(parameters.positional, args), **kwargs)
-        supplied = {k: v for k, v in scope.get(key, {}).items() if k not in explicit}
-        settings = scope.settings.get(key, {})
-        for keyword in supplied:
-            if not parameters.takes(keyword):
-                raise TypeError(_refusal(func, keyword, settings.get(keyword), parameters))
-
-        arguments = {name: brief(value) for name, value in (supplied | explicit).items()}
-        call = Call(func, caller_site(), running.get(), arguments, settings, frozenset(explicit))
-        token = running.set(call)
-        try:
-            result = func(*args, **supplied, **kwargs)
-        finally:
-            running.reset(token)
-        for listener in on_return:
-            listener(call, result)
-        return result
+        return _call(func, key, parameters, caller_site(), args, kwargs)
 
     vars(scoped).update(_key_op=key, _scoped_parameters=parameters)
     return scoped
+
+
+def _call(
+    func: Callable[..., R],
+    key: str,
+    parameters: _Parameters,
+    site: Site,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> R:
+    # Apart from the wrapper, so that cloudpickle can send a notebook's layers to other processes.
+    scope = current_arg_scope()
+    explicit = dict(zip(parameters.positional, args), **kwargs)
+    supplied = {k: v for k, v in scope.get(key, {}).items() if k not in explicit}
+    settings = scope.settings.get(key, {})
+    for keyword in supplied:
+        if not parameters.takes(keyword):
+            raise TypeError(_refusal(func, keyword, settings.get(keyword), parameters))
+
+    arguments = {name: brief(value) for name, value in (supplied | explicit).items()}
+    call = Call(func, site, running.get(), arguments, settings, frozenset(explicit))
+    token = running.set(call)
+    try:
+        result = func(*args, **supplied, **kwargs)
+    finally:
+        running.reset(token)
+    for listener in on_return:
+        listener(call, result)
+    return result
 
 
 def _refusal(

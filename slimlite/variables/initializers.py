@@ -6,8 +6,10 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
+
 from slimlite.graph import DType, DTypeLike, Tensor, TensorShape, as_dtype
-from slimlite.graph.sizes import show
+from slimlite.kernels.window import Array
 from slimlite.ops import filling, random
 from slimlite.ops.base import constant
 from slimlite.scoping.calls import brief
@@ -16,11 +18,14 @@ __all__ = [
     "Constant",
     "GlorotNormal",
     "GlorotUniform",
+    "Identity",
     "Initializer",
     "Ones",
+    "Orthogonal",
     "RandomNormal",
     "RandomUniform",
     "TruncatedNormal",
+    "UniformUnitScaling",
     "VarianceScaling",
     "Zeros",
     "variance_scaling_initializer",
@@ -150,7 +155,7 @@ class VarianceScaling(Initializer):
 
     def build(self, shape: list[int], dtype: DType) -> Tensor:
         if not dtype.is_floating:
-            raise TypeError(f"Cannot draw random {dtype} weights of shape {show(tuple(shape))}.")
+            raise TypeError(f"Cannot create initializer for non-floating point type. Got {dtype}.")
         inputs, outputs = [1, 1, *shape[:1], *shape][-2:]
         fan = {"fan_in": inputs, "fan_out": outputs, "fan_avg": (inputs + outputs) / 2}[self.mode]
         deviation = math.sqrt(self.scale / max(fan * math.prod(shape[:-2]), 1))
@@ -178,6 +183,54 @@ class GlorotNormal(VarianceScaling):
 
     def __init__(self, seed: int | None = None, dtype: DTypeLike = "float32") -> None:
         super().__init__(1.0, "fan_avg", "truncated_normal", seed, dtype)
+
+
+@dataclass(eq=False)
+class UniformUnitScaling(Initializer):
+    """Uniform values with a deviation of `factor / sqrt(inputs)`."""
+
+    factor: float = 1.0
+    seed: int | None = None
+    dtype: DTypeLike = "float32"
+
+    def build(self, shape: list[int], dtype: DType) -> Tensor:
+        limit = self.factor * math.sqrt(3 / max(math.prod(shape[:-1]), 1))
+        return random.random_uniform(shape, -limit, limit, dtype, self.seed)
+
+
+class RandomOrthogonal(random.Random):
+    def compute(self, rng: np.random.Generator, shape: Array) -> Any:
+        rows, columns = math.prod(shape[:-1].tolist()), int(shape[-1])
+        q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))
+        q *= np.sign(np.diag(r))  # Makes every orthogonal matrix equally likely.
+        return (q if rows >= columns else q.T).reshape(shape)
+
+
+@dataclass(eq=False)
+class Orthogonal(Initializer):
+    """A random orthogonal matrix times `gain`, with all axes but the last as its rows."""
+
+    gain: float = 1.0
+    seed: int | None = None
+    dtype: DTypeLike = "float32"
+
+    def build(self, shape: list[int], dtype: DType) -> Tensor:
+        if len(shape) < 2:
+            raise ValueError(f"Orthogonal weights need at least two axes, not shape {shape}.")
+        return RandomOrthogonal(dtype, random.seeds_for(self.seed))(shape) * self.gain
+
+
+@dataclass(eq=False)
+class Identity(Initializer):
+    """The identity matrix times `gain`."""
+
+    gain: float = 1.0
+    dtype: DTypeLike = "float32"
+
+    def build(self, shape: list[int], dtype: DType) -> Tensor:
+        if len(shape) != 2:
+            raise ValueError(f"Identity weights need two axes, not shape {shape}.")
+        return constant(np.eye(shape[0], shape[1]) * self.gain, dtype)
 
 
 class _SlimScaling(VarianceScaling):

@@ -80,8 +80,7 @@ def read_for(
     present = [(name, variable) for name, variable in pairs if name in shapes]
     absent = [name for name, _ in pairs if name not in shapes]
     missing = [
-        f"Key {name} not found in checkpoint."
-        + _near(name, () if place >= _MOST_HINTS else unused)
+        f"Key {name} not found in checkpoint." + (_near(name, unused) if n < _MOST_HINTS else "")
         for n, name in enumerate(absent)
     ]
     if ignore_missing and absent:

@@ -6,11 +6,11 @@ import contextlib
 import os
 import time
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 from slimlite import checkpoint
 from slimlite.errors import DataLossError, NotFoundError, UnimplementedError
-from slimlite.graph import Operand
+from slimlite.graph import Operand, get_default_graph
 from slimlite.runtime import Session, session_for
 from slimlite.variables.core import global_variables
 from slimlite.variables.restoring import Path, VarList, by_name, read_for
@@ -128,11 +128,9 @@ class Saver:
         if global_step is not None:
             step = sess.run(global_step) if isinstance(global_step, Operand) else global_step
             prefix = f"{prefix}-{int(step):0{self._digits}d}"
-        if not os.path.basename(prefix) or os.path.basename(prefix) == (
-            latest_filename or "checkpoint"
-        ):
+        if os.path.basename(prefix) == (latest_filename or "checkpoint"):
             raise ValueError(
-                f"{prefix!r} cannot be a checkpoint's prefix: it names a folder or the state file. "
+                f"{prefix!r} cannot be a checkpoint's prefix: it collides with the state file. "
                 "Use a path such as 'folder/model.ckpt'."
             )
         names = [name for name, _ in self._pairs]
@@ -164,11 +162,9 @@ class Saver:
                 expired.append(old)
         return expired
 
-    def export_meta_graph(self, *args: object, **kwargs: object) -> None:
+    def export_meta_graph(self, *args: object, **kwargs: object) -> NoReturn:
         """Not supported."""
-        raise UnimplementedError(
-            "slimlite has no MetaGraphs. To take a model elsewhere, use export_onnx."
-        )
+        get_default_graph().as_graph_def()
 
 
 def save(
