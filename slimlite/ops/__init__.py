@@ -1,32 +1,89 @@
 """Ops: each one's public function, shape rule, kernel and gradient, side by side.
 
-`nn`, `image`, `math` and `array` gather the public functions as users see them.
+`nn`, `image`, `math`, `array` and `linalg` gather the public functions as users see them. Control
+flow, state and checks are here.
 """
 
 from slimlite.ops import operators  # noqa: F401  (fills the hook table)
 from slimlite.ops.backprop import gradients
 from slimlite.ops.base import constant, constant_value, convert_to_tensor
 from slimlite.ops.basic import placeholder, placeholder_with_default
+from slimlite.ops.callbacks import (
+    Print,
+    custom_gradient,
+    numpy_function,
+    print_,
+    py_func,
+)
+from slimlite.ops.checks import (
+    Assert,
+    assert_equal,
+    assert_greater,
+    assert_greater_equal,
+    assert_integer,
+    assert_less,
+    assert_less_equal,
+    assert_near,
+    assert_negative,
+    assert_non_negative,
+    assert_non_positive,
+    assert_none_equal,
+    assert_positive,
+    assert_rank,
+    assert_rank_at_least,
+    assert_rank_in,
+    assert_scalar,
+    assert_type,
+    check_numerics,
+    verify_tensor_all_finite,
+)
 from slimlite.ops.control import cond, group, no_op, smart_cond, with_dependencies
 from slimlite.ops.loops import while_loop
 from slimlite.ops.random import set_random_seed
 from slimlite.ops.state import assign, assign_add, assign_sub
 
 __all__ = [
+    "Assert",
+    "Print",
+    "assert_equal",
+    "assert_greater",
+    "assert_greater_equal",
+    "assert_integer",
+    "assert_less",
+    "assert_less_equal",
+    "assert_near",
+    "assert_negative",
+    "assert_non_negative",
+    "assert_non_positive",
+    "assert_none_equal",
+    "assert_positive",
+    "assert_rank",
+    "assert_rank_at_least",
+    "assert_rank_in",
+    "assert_scalar",
+    "assert_type",
     "assign",
     "assign_add",
     "assign_sub",
+    "check_numerics",
     "cond",
     "constant",
     "constant_value",
     "convert_to_tensor",
+    "custom_gradient",
     "gradients",
     "group",
     "no_op",
+    "numpy_function",
     "placeholder",
     "placeholder_with_default",
+    "print",
+    "py_func",
     "set_random_seed",
     "smart_cond",
+    "verify_tensor_all_finite",
     "while_loop",
     "with_dependencies",
 ]
+
+print = print_

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,21 +18,30 @@ from slimlite.graph import (
     as_sizes,
     dtypes,
 )
-from slimlite.graph.sizes import Sizes, count, defined, merge, show
+from slimlite.graph.sizes import Sizes, count, defined, merge, show, with_rank
 from slimlite.kernels.window import Array
 from slimlite.ops.base import Op, constant, convert_to_tensor
 
 __all__ = [
     "Typed",
     "cast",
+    "ensure_shape",
     "identity",
+    "identity_n",
+    "of_rank",
     "placeholder",
     "placeholder_with_default",
     "rank",
     "shape",
+    "shape_n",
     "size",
     "size_along",
+    "sizes_of",
     "stop_gradient",
+    "to_double",
+    "to_float",
+    "to_int32",
+    "to_int64",
 ]
 
 
@@ -178,3 +188,61 @@ def size(input: TensorLike, name: str | None = None, out_type: DTypeLike = "int3
 def rank(input: TensorLike, name: str | None = None) -> Tensor:
     """The number of axes at run time."""
     return size(shape(input), name=name or "Rank")
+
+
+def shape_n(
+    input: Sequence[TensorLike], out_type: DTypeLike = "int32", name: str | None = None
+) -> list[Tensor]:
+    """The shape of each of several tensors."""
+    return [shape(x, name or "ShapeN", out_type) for x in input]
+
+
+def sizes_of(x: Tensor) -> list[int | Tensor]:
+    """`size_along` for every axis of a tensor whose rank is known."""
+    if x.sizes is None:
+        raise ValueError(f"The rank of {x.name} must be known. Give it one with set_shape.")
+    return [size_along(x, axis) for axis in range(len(x.sizes))]
+
+
+class EnsureShape(Identity):
+    sizes: Sizes
+
+    def shape(self, x: Spec) -> Sizes:
+        return merge(x.sizes, self.sizes)
+
+
+def ensure_shape(x: TensorLike, shape: Any, name: str | None = None) -> Tensor:
+    """The same value with more of its static shape known, which is checked when it runs."""
+    return EnsureShape(as_sizes(shape))(x, name=name)
+
+
+def of_rank(value: TensorLike, rank: int, what: str) -> Tensor:
+    """A tensor that must have this rank."""
+    x = convert_to_tensor(value)
+    sizes = with_rank(x.sizes, rank, what)
+    return ensure_shape(x, sizes) if x.sizes is None else x
+
+
+def identity_n(input: Sequence[TensorLike], name: str | None = None) -> list[Tensor]:
+    """`identity` of each of several tensors."""
+    return [identity(x, name or "IdentityN") for x in input]
+
+
+def to_float(x: TensorLike, name: str | None = "ToFloat") -> Tensor:
+    """Cast to float32."""
+    return cast(x, dtypes.float32, name)
+
+
+def to_double(x: TensorLike, name: str | None = "ToDouble") -> Tensor:
+    """Cast to float64."""
+    return cast(x, dtypes.float64, name)
+
+
+def to_int32(x: TensorLike, name: str | None = "ToInt32") -> Tensor:
+    """Cast to int32."""
+    return cast(x, dtypes.int32, name)
+
+
+def to_int64(x: TensorLike, name: str | None = "ToInt64") -> Tensor:
+    """Cast to int64."""
+    return cast(x, dtypes.int64, name)

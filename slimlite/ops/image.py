@@ -12,6 +12,7 @@ from slimlite.ops.resize import (
 
 __all__ = [
     "ResizeMethod",
+    "resize",
     "resize_area",
     "resize_bicubic",
     "resize_bilinear",
@@ -19,3 +20,5 @@ __all__ = [
     "resize_nearest_neighbor",
     "resize_nearest_neighbor_grad",
 ]
+
+resize = resize_images

@@ -15,7 +15,7 @@ from slimlite.kernels.window import Array
 from slimlite.ops import basic, filling
 from slimlite.ops.base import Op, convert_to_tensor, known_entries, static_ints
 
-__all__ = ["concat", "split", "stack", "unstack"]
+__all__ = ["concat", "or_zeros", "split", "stack", "unstack"]
 
 
 def _resized(sizes: Dims, axis: int, size: Size) -> Dims:
@@ -23,7 +23,8 @@ def _resized(sizes: Dims, axis: int, size: Size) -> Dims:
     return (*sizes[:axis], size, *sizes[axis + 1 :])
 
 
-def _or_zeros(op: Operation, gradients: Sequence[Tensor | None]) -> list[Tensor]:
+def or_zeros(op: Operation, gradients: Sequence[Tensor | None]) -> list[Tensor]:
+    """The gradients of an op's outputs, with zeros for those that were not used."""
     return [filling.zeros_like(y) if dy is None else dy for y, dy in zip(op.outputs, gradients)]
 
 
@@ -115,7 +116,7 @@ class Unpack(_Cutting):
         return list(np.moveaxis(x, self.axis, 0))
 
     def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
-        return [stack(_or_zeros(op, gradients), self.axis)]
+        return [stack(or_zeros(op, gradients), self.axis)]
 
 
 def unstack(
@@ -148,7 +149,7 @@ class Split(_Cutting):
         return np.split(x, np.cumsum(found[:-1], dtype=int), self.axis)
 
     def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
-        return [concat(_or_zeros(op, gradients), self.axis)]
+        return [concat(or_zeros(op, gradients), self.axis)]
 
 
 class SplitV(Split):

@@ -11,17 +11,19 @@ from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, name_scop
 from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.kernels.plain import normalization as kernels
 from slimlite.kernels.window import Array
-from slimlite.ops import backprop, basic, elementwise, layout, reductions
+from slimlite.ops import backprop, basic, elementwise, layout, padding, reductions
 from slimlite.ops.base import Op, convert_to_tensor, either, static_ints
 from slimlite.ops.sliding import check_format
 
 __all__ = [
     "SMALLEST_FUSED_EPSILON",
     "FusedBatchNormV3",
+    "batch_norm_with_global_normalization",
     "batch_normalization",
     "fused_batch_norm",
     "l2_loss",
     "l2_normalize",
+    "lrn",
     "moments",
 ]
 
@@ -238,3 +240,36 @@ class L2Loss(Op):
 def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:
     """Half the sum of squares."""
     return L2Loss()(t, name=name)
+
+
+def batch_norm_with_global_normalization(
+    t: TensorLike,
+    m: TensorLike,
+    v: TensorLike,
+    beta: TensorLike,
+    gamma: TensorLike,
+    variance_epsilon: TensorLike,
+    scale_after_normalization: bool,
+    name: str | None = None,
+) -> Tensor:
+    """The earliest form of `batch_normalization`."""
+    scale = gamma if scale_after_normalization else None
+    return batch_normalization(t, m, v, beta, scale, variance_epsilon, name)
+
+
+def lrn(
+    input: TensorLike,
+    depth_radius: int = 5,
+    bias: float = 1,
+    alpha: float = 1,
+    beta: float = 0.5,
+    name: str | None = None,
+) -> Tensor:
+    """`x / (bias + alpha * s) ** beta`, where `s` sums the squares of the nearby channels."""
+    (radius,) = static_ints(depth_radius, "depth_radius")
+    with name_scope(name, "LRN", [input]) as scope:
+        x = basic.of_rank(input, 4, "the input of local response normalization")
+        squares = padding.pad(x * x, [[0, 0]] * 3 + [[radius, radius]])
+        shifted = (squares[..., at : at - 2 * radius or None] for at in range(2 * radius + 1))
+        scale = (elementwise.add_n(shifted) * alpha + bias) ** -beta
+        return elementwise.multiply(x, scale, name=scope)

@@ -2,17 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
-from slimlite.graph import Operation, Spec, Tensor, TensorLike
+from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Sizes, merge
 from slimlite.kernels.plain import pooling as kernels
 from slimlite.kernels.window import Array, Window
-from slimlite.ops import basic, filling
-from slimlite.ops.base import either, known_shape
-from slimlite.ops.sliding import Sliding, check_format, check_padding, sliding_attributes
+from slimlite.ops import basic, blocks, filling, layout
+from slimlite.ops.base import convert_to_tensor, either, known_shape
+from slimlite.ops.sliding import (
+    Sliding,
+    check_format,
+    check_padding,
+    sliding_attributes,
+    spatial_ints,
+)
 
-__all__ = ["Pooling", "avg_pool", "avg_pool3d", "max_pool", "max_pool3d"]
+__all__ = [
+    "Pooling",
+    "avg_pool",
+    "avg_pool1d",
+    "avg_pool3d",
+    "avg_pool_v2",
+    "max_pool",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
+    "max_pool_v2",
+    "pool",
+]
 
 
 class Pooling(Sliding):
@@ -154,3 +173,126 @@ def avg_pool3d(
 ) -> Tensor:
     """`avg_pool` for volumes."""
     return AvgPool(**_attributes(3, ksize, strides, padding, data_format))(input, name=name)
+
+
+def _pooled(
+    op: type[Pooling], x: Any, ksize: Any, strides: Any, padding: str, data_format: str, name: str
+) -> Tensor:
+    """Pool along the one, two or three spatial axes of `data_format`."""
+    rank = len(data_format) - 2
+    if rank > 1:
+        return op(**_attributes(rank, ksize, strides, padding, data_format))(x, name=name)
+    with name_scope(name, values=[x]) as scope:
+        axis = data_format.index("W")
+        ksize = (1, *spatial_ints(ksize, data_format, "ksize"))
+        strides = (1, *spatial_ints(strides, data_format, "strides"))
+        x, planar = layout.expand_dims(x, axis), data_format.replace("W", "HW")
+        return layout.squeeze(_pooled(op, x, ksize, strides, padding, planar, scope), axis)
+
+
+def _format_of(x: TensorLike, data_format: str | None) -> str:
+    rank = convert_to_tensor(x).shape.rank or len(data_format or "")
+    if rank not in (3, 4, 5):
+        raise ValueError(f"Pooling needs an input of rank 3, 4 or 5, not {rank or 'unknown'}.")
+    return check_format(data_format, rank - 2)
+
+
+def max_pool_v2(
+    input: TensorLike,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`max_pool` over as many spatial axes as the input has."""
+    data_format = _format_of(input, data_format)
+    name = name or {3: "MaxPool1d", 4: "MaxPool", 5: "MaxPool3D"}[len(data_format)]
+    return _pooled(MaxPool, input, ksize, strides, padding, data_format, name)
+
+
+def avg_pool_v2(
+    input: TensorLike,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`avg_pool` over as many spatial axes as the input has."""
+    data_format = _format_of(input, data_format)
+    name = name or {3: "AvgPool1D", 4: "AvgPool", 5: "AvgPool3D"}[len(data_format)]
+    return _pooled(AvgPool, input, ksize, strides, padding, data_format, name)
+
+
+def max_pool1d(
+    input: TensorLike,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str | None = "NWC",
+    name: str | None = None,
+) -> Tensor:
+    """`max_pool` for sequences."""
+    return max_pool_v2(input, ksize, strides, padding, check_format(data_format, 1), name)
+
+
+def avg_pool1d(
+    input: TensorLike,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str | None = "NWC",
+    name: str | None = None,
+) -> Tensor:
+    """`avg_pool` for sequences."""
+    return avg_pool_v2(input, ksize, strides, padding, check_format(data_format, 1), name)
+
+
+def max_pool2d(
+    input: TensorLike,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str | None = "NHWC",
+    name: str | None = None,
+) -> Tensor:
+    """`max_pool` under its later name."""
+    return max_pool(input, ksize, strides, padding, data_format, name or "MaxPool2d")
+
+
+def pool(
+    input: TensorLike,
+    window_shape: Sequence[int],
+    pooling_type: str,
+    padding: str,
+    dilation_rate: Any = None,
+    strides: Any = None,
+    name: str | None = None,
+    data_format: str | None = None,
+    dilations: Any = None,
+) -> Tensor:
+    """ "MAX" or "AVG" pooling along as many spatial axes as the window has, perhaps dilated."""
+    if pooling_type not in ("MAX", "AVG"):
+        raise ValueError(f"pooling_type must be 'MAX' or 'AVG', not {pooling_type!r}.")
+    if len(window_shape) not in (1, 2, 3):
+        raise ValueError(f"window_shape must have 1, 2 or 3 sizes, not {window_shape!r}.")
+    op = MaxPool if pooling_type == "MAX" else AvgPool
+    data_format = check_format(data_format, len(window_shape))
+    rate = either(dilations, dilation_rate, "dilations", "dilation_rate")
+    rates = spatial_ints(rate, data_format, "dilation_rate")
+    with name_scope(name, f"{pooling_type.lower()}_pool", [input]) as scope:
+        if max(rates) == 1:
+            return _pooled(op, input, window_shape, strides, padding, data_format, scope)
+        if check_padding(padding) == "SAME":
+            raise ValueError("pooling with SAME padding is not implemented for dilation_rate > 1.")
+        if max(spatial_ints(strides, data_format, "strides")) > 1:
+            raise ValueError("strides > 1 are not supported together with dilation_rate > 1.")
+        # Each phase of the dilation becomes a batch item, which is pooled with a dense window.
+        x = basic.of_rank(input, len(data_format), f"an {data_format} input")
+        rates = (1, *rates) if data_format[1] == "C" else rates
+        sizes = basic.shape(x)[1 : len(rates) + 1]
+        paddings, crops = blocks.required_space_to_batch_paddings(sizes, rates)
+        phases = blocks.space_to_batch_nd(x, rates, paddings)
+        pooled = _pooled(op, phases, window_shape, 1, "VALID", data_format, scope)
+        return blocks.batch_to_space_nd(pooled, rates, crops)
