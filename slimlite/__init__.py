@@ -26,6 +26,7 @@ from slimlite.graph import (
     name_scope,
     reset_default_graph,
 )
+from slimlite.inspection import recording  # noqa: F401  (records layer calls for `explain`)
 from slimlite.layers import (
     avg_pool2d,
     batch_norm,

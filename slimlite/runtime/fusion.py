@@ -26,7 +26,7 @@ _LINEAR = {"Conv2D": 0, "DepthwiseConv2dNative": 0, "Conv2DBackpropInput": 2, "M
 
 _BENDS = {"Relu", "LeakyRelu", "Abs", "Maximum", "Minimum"}
 _STRAIGHT = {"Neg", "Add", "Sub", "Mul"}
-_MOST_ACTIVATION_NODES = 8
+_MOST_NODES = 8  # In a layer's scaling, or in its activation.
 
 
 class Fusion:
@@ -144,7 +144,7 @@ class Fusion:
         """Add what follows. A chain with no nodes yet begins with `first`, whoever else reads x."""
         guard = (first or chain.nodes[-1]).guard
         node = first or self._only_reader(chain.end, guard)
-        while node is not None and self._is_affine(node, chain):
+        while node and len(chain.affine) < _MOST_NODES and self._is_affine(node, chain):
             chain.affine.append(node)
             chain.nodes.append(node)
             node = self._only_reader(chain.end, guard)
@@ -185,7 +185,7 @@ class Fusion:
         inside, nodes = {chain.end}, list[Node]()
         waiting: list[int] = []
         latest = chain.end
-        while len(nodes) < _MOST_ACTIVATION_NODES and latest not in self._fetched:
+        while len(nodes) < _MOST_NODES and latest not in self._fetched:
             for place in {self._place[reader] for reader in self._readers[latest]} - set(waiting):
                 heapq.heappush(waiting, place)
             if not waiting:

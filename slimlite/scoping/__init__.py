@@ -1,6 +1,6 @@
 """Argument scopes in plain Python, and the record of who supplied each argument of a call."""
 
-from slimlite.scoping.calls import Brief, Call, Setting, current_call, on_return
+from slimlite.scoping.calls import Brief, Call, Setting, current_call, on_named, on_return
 from slimlite.scoping.scopes import (
     ArgScope,
     add_arg_scope,
@@ -25,6 +25,7 @@ __all__ = [
     "current_arg_scope",
     "current_call",
     "has_arg_scope",
+    "on_named",
     "on_return",
     "user_site",
     "warn",

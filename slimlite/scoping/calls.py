@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from slimlite.scoping.sites import Site
 
-__all__ = ["Brief", "Call", "Setting", "brief", "current_call", "on_return", "running"]
+__all__ = ["Brief", "Call", "Setting", "brief", "current_call", "on_named", "on_return", "running"]
 
 _PLAIN = (type(None), bool, int, float, str)
 _MOST_ITEMS = 16
@@ -86,6 +86,9 @@ running: ContextVar[Call | None] = ContextVar("slimlite.call", default=None)
 
 on_return: list[Callable[[Call, Any], None]] = []
 """Functions told of each finished call and what it returned."""
+
+on_named: list[Callable[[str, Any], None]] = []
+"""Functions told of each name that is given to an output, and of that output."""
 
 
 def current_call() -> Call | None:
