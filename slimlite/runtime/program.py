@@ -17,7 +17,7 @@ from slimlite.ops.state import Assign, Updating, VariableV2
 from slimlite.runtime.nodes import Node, Values
 from slimlite.runtime.store import Cell, Store
 
-__all__ = ["Program", "Runner"]
+__all__ = ["Program", "Runner", "on_pruned"]
 
 
 class Runner(Protocol):
@@ -34,6 +34,9 @@ class Runner(Protocol):
 
 
 Compile = Callable[[Function], Runner]
+
+on_pruned: list[Callable[[Sequence[Operation]], None]] = []
+"""Functions told of the ops that a new program will run, before it first runs."""
 
 
 class Program:
@@ -74,6 +77,8 @@ class Program:
         tensors = [each for each in fetches if isinstance(each, Tensor)]
         targets = [each for each in fetches if isinstance(each, Operation)]
         ops = _needed(tensors, targets, set(feeds), start)
+        for listener in on_pruned:
+            listener(ops)
         required = {*targets, *(earlier for op in ops for earlier in op.control_inputs)}
         for op in ops:
             if not isinstance(op.definition, VariableV2):
