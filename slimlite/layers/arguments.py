@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from slimlite.graph import Tensor, TensorLike, get_default_graph
-from slimlite.graph.sizes import show
+from slimlite.graph.sizes import as_int, show
 from slimlite.layers.utils import n_positive_integers
 from slimlite.ops import convert_to_tensor
 from slimlite.ops.sliding import check_format, check_padding
@@ -17,19 +17,29 @@ __all__ = [
     "Activation",
     "Normalizer",
     "Scope",
+    "axis_of",
     "channels",
+    "channels_first",
     "check_format",
     "count",
     "floats",
     "images",
+    "known_size",
     "layer_error",
+    "layout_for",
     "padding_mode",
+    "ranked",
     "sizes",
+    "spatial_rank",
+    "stride_and_rate",
 ]
 
 Scope = str | VariableScope | None
 Activation = Callable[[Tensor], Tensor] | None
 Normalizer = Callable[..., Tensor] | None
+
+
+_DEFINE = "Give the placeholder that size, or call set_shape."
 
 
 def layer_error(message: str, kind: type[Exception] = ValueError) -> Exception:
@@ -69,20 +79,20 @@ def floats(inputs: TensorLike) -> Tensor:
     x = convert_to_tensor(inputs)
     if not x.dtype.is_floating:
         raise layer_error(
-            f"the input is {x.dtype}, but this layer needs floats. Convert it first, as with "
+            f"the input has the non-floating point type {x.dtype}. Convert it first, as with "
             'pixels.astype("float32") / 255.',
             TypeError,
         )
     return x
 
 
-def images(inputs: TensorLike, data_format: str) -> Tensor:
+def images(inputs: TensorLike, data_format: str, layer: str = "this layer") -> Tensor:
     """The input as a tensor, which must have an axis for each letter of `data_format`."""
     x, rank = convert_to_tensor(inputs), len(data_format)
     if x.sizes is not None and len(x.sizes) != rank:
         hint = " Add a batch axis with inputs[None]." if len(x.sizes) == rank - 1 else ""
         raise layer_error(
-            f"this layer expects input with rank {rank}, got {len(x.sizes)}: the shape "
+            f"{layer} expects input with rank {rank}, got {len(x.sizes)}: the shape "
             f"{show(x.sizes)} is not {data_format}.{hint}"
         )
     return x
@@ -93,7 +103,80 @@ def channels(x: Tensor, data_format: str = "NHWC") -> int:
     size = x.sizes[1 if data_format.startswith("NC") else -1] if x.sizes else None
     if size is None:
         raise layer_error(
-            f"the channel dimension of the input must be known, but its shape is {show(x.sizes)}. "
-            "Give the placeholder that size, or call set_shape."
+            f"the input has an undefined channels dimension, in {show(x.sizes)}. {_DEFINE}"
         )
     return size
+
+
+def known_size(x: Tensor, axis: int, what: str) -> int:
+    """The size of an axis, which must be known while the layer is built."""
+    size = x.shape[axis].value
+    if size is None:
+        raise layer_error(
+            f"the input has an undefined {what}: axis {axis} of {show(x.sizes)}. {_DEFINE}"
+        )
+    return size
+
+
+def ranked(inputs: TensorLike, least: int = 0) -> Tensor:
+    """The input as a tensor, whose rank must be known and at least `least`."""
+    x = convert_to_tensor(inputs)
+    if x.sizes is None:
+        raise layer_error(
+            "the input has undefined rank. Give the placeholder a shape, or call set_shape."
+        )
+    if len(x.sizes) < least:
+        hint = " Add a batch axis with inputs[None]." if len(x.sizes) == least - 1 else ""
+        raise layer_error(
+            f"the input must have at least {least} dimensions, but its shape is "
+            f"{show(x.sizes)}.{hint}"
+        )
+    return x
+
+
+def axis_of(x: Tensor, axis: Any, what: str) -> int:
+    """An axis of a tensor of known rank, counted from the front."""
+    rank = len(x.shape)
+    try:
+        return range(rank)[as_int(axis, what)]
+    except ValueError as error:
+        raise layer_error(str(error)) from None
+    except IndexError:
+        raise layer_error(
+            f"Axis is out of bounds. {what} must be < rank(inputs), which is {rank}, and at least "
+            f"{-rank}, but it is {axis}."
+        ) from None
+
+
+def spatial_rank(x: Tensor) -> int:
+    """The number of axes besides the batch and the channels, which must be 1, 2 or 3."""
+    rank = len(ranked(x, 3).shape) - 2
+    if rank > 3:
+        raise layer_error(f"the input's rank must be 3, 4 or 5, but its shape is {show(x.sizes)}.")
+    return rank
+
+
+def layout_for(data_format: str | None, rank: int) -> str:
+    """The layout with `rank` spatial axes. As in TF-Slim, that of any rank stands for it."""
+    if data_format in ("NWC", "NHWC", "NDHWC"):
+        return check_format(None, rank)
+    if data_format in ("NCW", "NCHW", "NCDHW"):
+        return "NC" + "DHW"[-rank:]
+    return check_format(data_format, rank)
+
+
+def channels_first(data_format: str) -> bool:
+    """Read a layout in the spelling that a few layers take."""
+    if data_format not in ("channels_first", "channels_last"):
+        raise ValueError(
+            f"data_format has to be either channels_first or channels_last. Got {data_format!r}."
+        )
+    return data_format == "channels_first"
+
+
+def stride_and_rate(stride: Any, rate: Any, rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """A layer's stride and rate for each spatial axis, only one of which may exceed 1."""
+    stride, rate = sizes(stride, rank, "stride"), sizes(rate, rank, "rate")
+    if max(stride) > 1 and max(rate) > 1:
+        raise layer_error(f"stride {list(stride)} and rate {list(rate)} cannot both exceed 1.")
+    return stride, rate

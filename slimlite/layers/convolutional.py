@@ -1,8 +1,9 @@
-"""Convolution layers for images."""
+"""Convolutions in which every filter reads every channel."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from slimlite.graph import Tensor, TensorLike
@@ -16,31 +17,27 @@ from slimlite.layers.arguments import (
     floats,
     images,
     layer_error,
+    layout_for,
     padding_mode,
     sizes,
+    spatial_rank,
+    stride_and_rate,
 )
+from slimlite.layers.transposed import transposed_shape
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import XAVIER, ZEROS, Weights, activate, layer_scope
-from slimlite.ops import array, convert_to_tensor, nn
-from slimlite.ops.basic import size_along
+from slimlite.ops import nn
 from slimlite.scoping import add_arg_scope
 from slimlite.variables import Reuse
 
 __all__ = [
+    "convolution",
+    "convolution1d",
     "convolution2d",
-    "convolution2d_transpose",
-    "separable_convolution2d",
+    "convolution3d",
     "stride_and_rate",
     "transposed_shape",
 ]
-
-
-def stride_and_rate(stride: Any, rate: Any, rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """A layer's stride and rate for each spatial axis, only one of which may exceed 1."""
-    stride, rate = sizes(stride, rank, "stride"), sizes(rate, rank, "rate")
-    if max(stride) > 1 and max(rate) > 1:
-        raise layer_error(f"stride {list(stride)} and rate {list(rate)} cannot both exceed 1.")
-    return stride, rate
 
 
 @add_arg_scope
@@ -102,7 +99,7 @@ def convolution2d(
     """
     data_format = check_format(data_format)
     with layer_scope(scope, "Conv", inputs, reuse) as sc:
-        inputs, padding = floats(images(inputs, data_format)), padding_mode(padding)
+        inputs, padding = floats(images(inputs, data_format, "Convolution")), padding_mode(padding)
         stride, rate = stride_and_rate(stride, rate, 2)
         depths = channels(inputs, data_format), count(num_outputs, "num_outputs")
         shape = sizes(kernel_size, 2, "kernel_size") + depths
@@ -123,111 +120,19 @@ def convolution2d(
         return collect_named_outputs(outputs_collections, sc.name, activate(outputs, activation_fn))
 
 
-def transposed_shape(
-    inputs: Tensor,
-    filters: int,
-    window: tuple[Sequence[int], Sequence[int], str],
-    data_format: str,
-    output_shape: TensorLike = None,
-) -> list[Any]:
-    """The output shape of a transposed convolution with this kernel size, stride and padding."""
-    kernel_size, stride, padding = window
-    axes = [axis for axis, letter in enumerate(data_format) if letter not in "NC"]
-    if output_shape is None:
-        overhang = [max(k - s, 0) if padding == "VALID" else 0 for k, s in zip(kernel_size, stride)]
-        spatial: list[Any] = [
-            size_along(inputs, a) * s + more for a, s, more in zip(axes, stride, overhang)
-        ]
-    else:
-        given = (
-            output_shape if hasattr(output_shape, "__len__") else convert_to_tensor(output_shape)
-        )
-        entries = array.unstack(given) if isinstance(given, Tensor) else list(given)
-        if len(entries) not in (len(axes), len(data_format)):
-            raise layer_error(f"output_shape must give {len(axes)} sizes, or all of {data_format}.")
-        spatial = entries if len(entries) == len(axes) else [entries[axis] for axis in axes]
-    shape = [size_along(inputs, 0), *spatial]
-    shape.insert(data_format.index("C"), filters)
-    return shape
-
-
 @add_arg_scope
-def convolution2d_transpose(
+def convolution(
     inputs: TensorLike,
     num_outputs: int,
     kernel_size: Any,
     stride: Any = 1,
     padding: str = "SAME",
-    data_format: str = "NHWC",
-    activation_fn: Activation = nn.relu,
-    normalizer_fn: Normalizer = None,
-    normalizer_params: Mapping[str, Any] | None = None,
-    weights_initializer: Any = XAVIER,
-    weights_regularizer: Any = None,
-    biases_initializer: Any = ZEROS,
-    biases_regularizer: Any = None,
-    reuse: Reuse = None,
-    variables_collections: Any = None,
-    outputs_collections: Collections = None,
-    trainable: bool = True,
-    scope: Scope = None,
-    output_shape: TensorLike = None,
-) -> Tensor:
-    """Upsample images with the transpose of a convolution. Also named `conv2d_transpose`.
-
-    Args:
-        inputs: Images, `[batch, height, width, channels]` in NHWC.
-        num_outputs: The number of output channels. The weights are `[height, width, out, in]`.
-        stride: The factor by which the images grow.
-        padding: "SAME" gives `size * stride` outputs; "VALID" adds the kernel's overhang.
-        output_shape: The `[height, width]` to give instead, or a whole shape to take them from. A
-            convolution with this kernel, stride and padding must map them to the input's size.
-
-    The other arguments are those of `conv2d`.
-
-    Returns:
-        Images with `num_outputs` channels.
-
-    Raises:
-        ValueError: If an argument is not valid, or the number of input channels is not known.
-    """
-    data_format = check_format(data_format)
-    with layer_scope(scope, "Conv2d_transpose", inputs, reuse) as sc:
-        inputs, padding = floats(images(inputs, data_format)), padding_mode(padding)
-        kernel_size, stride = sizes(kernel_size, 2, "kernel_size"), sizes(stride, 2, "stride")
-        depths = count(num_outputs, "num_outputs"), channels(inputs, data_format)
-        window = kernel_size, stride, padding
-        output_shape = transposed_shape(inputs, depths[0], window, data_format, output_shape)
-
-        make = Weights(inputs.dtype, trainable, variables_collections)
-        weights = make("weights", kernel_size + depths, weights_initializer, weights_regularizer)
-        outputs = nn.conv2d_transpose(inputs, weights, output_shape, stride, padding, data_format)
-        outputs = make.shift(
-            outputs,
-            data_format,
-            normalizer_fn,
-            normalizer_params,
-            biases_initializer,
-            biases_regularizer,
-        )
-        return collect_named_outputs(outputs_collections, sc.name, activate(outputs, activation_fn))
-
-
-@add_arg_scope
-def separable_convolution2d(
-    inputs: TensorLike,
-    num_outputs: int | None,
-    kernel_size: Any,
-    depth_multiplier: int = 1,
-    stride: Any = 1,
-    padding: str = "SAME",
-    data_format: str = "NHWC",
+    data_format: str | None = None,
     rate: Any = 1,
     activation_fn: Activation = nn.relu,
     normalizer_fn: Normalizer = None,
     normalizer_params: Mapping[str, Any] | None = None,
     weights_initializer: Any = XAVIER,
-    pointwise_initializer: Any = None,
     weights_regularizer: Any = None,
     biases_initializer: Any = ZEROS,
     biases_regularizer: Any = None,
@@ -236,50 +141,40 @@ def separable_convolution2d(
     outputs_collections: Collections = None,
     trainable: bool = True,
     scope: Scope = None,
+    conv_dims: int | None = None,
 ) -> Tensor:
-    """Filter each channel on its own, then mix the channels. Also named `separable_conv2d`.
+    """Convolve over as many spatial axes as the input has: one, two or three.
 
     Args:
-        inputs: Images, `[batch, height, width, channels]` in NHWC.
-        num_outputs: The number of channels that the 1x1 `pointwise_weights` mix. None leaves
-            that step out, which makes this a depthwise convolution.
-        depth_multiplier: The number of filters that `depthwise_weights` has for each channel.
-        pointwise_initializer: By default, `weights_initializer`.
+        inputs: `[batch, *spatial, channels]`, or with the channels second.
+        kernel_size: The filters' size along each spatial axis, or one number for all.
+        data_format: "NWC", "NHWC" or "NDHWC" for channels last; "NCW", "NCHW" or "NCDHW".
+        conv_dims: The number of spatial axes that the input must have.
 
     The other arguments are those of `conv2d`.
 
     Returns:
-        Images with `num_outputs` channels, or else with `channels * depth_multiplier`.
+        A tensor with `num_outputs` channels.
 
     Raises:
-        ValueError: If an argument is not valid, or the number of input channels is not known.
+        ValueError: If an argument is not valid, or the input's rank or number of channels is not
+            known.
     """
-    data_format = check_format(data_format)
-    with layer_scope(scope, "SeparableConv2d", inputs, reuse) as sc:
-        inputs, padding = floats(images(inputs, data_format)), padding_mode(padding)
-        stride, rate = stride_and_rate(stride, rate, 2)
-        depths = channels(inputs, data_format), count(depth_multiplier, "depth_multiplier")
-        shape = sizes(kernel_size, 2, "kernel_size") + depths
+    with layer_scope(scope, "Conv", inputs, reuse) as sc:
+        inputs, padding = floats(inputs), padding_mode(padding)
+        if conv_dims not in (None, 1, 2, 3):
+            raise layer_error(f"conv_dims must be 1, 2, 3 or None, not {conv_dims!r}.")
+        rank = conv_dims or spatial_rank(inputs)
+        data_format = layout_for(data_format, rank)
+        inputs = images(inputs, data_format, "Convolution")
+        stride, rate = stride_and_rate(stride, rate, rank)
+        depths = channels(inputs, data_format), count(num_outputs, "num_outputs")
+        shape = sizes(kernel_size, rank, "kernel_size") + depths
 
         make = Weights(inputs.dtype, trainable, variables_collections)
-        depthwise = make(
-            "depthwise_weights", shape, weights_initializer, weights_regularizer, "weights"
-        )
-        if num_outputs is None:
-            outputs = nn.depthwise_conv2d(
-                inputs, depthwise, stride, padding, rate, None, data_format
-            )
-        else:
-            shape = 1, 1, depths[0] * depths[1], count(num_outputs, "num_outputs")
-            initializer = (
-                weights_initializer if pointwise_initializer is None else pointwise_initializer
-            )
-            pointwise = make(
-                "pointwise_weights", shape, initializer, weights_regularizer, "weights"
-            )
-            outputs = nn.separable_conv2d(
-                inputs, depthwise, pointwise, stride, padding, rate, None, data_format
-            )
+        weights = make("weights", shape, weights_initializer, weights_regularizer)
+        name = "conv1d" if rank == 1 else f"Conv{rank}D"
+        outputs = nn.convolution(inputs, weights, padding, stride, rate, name, data_format)
         outputs = make.shift(
             outputs,
             data_format,
@@ -289,3 +184,86 @@ def separable_convolution2d(
             biases_regularizer,
         )
         return collect_named_outputs(outputs_collections, sc.name, activate(outputs, activation_fn))
+
+
+_convolution: Callable[..., Tensor] = inspect.unwrap(convolution)  # It takes no scope's defaults.
+
+
+@add_arg_scope
+def convolution1d(
+    inputs: TensorLike,
+    num_outputs: int,
+    kernel_size: Any,
+    stride: Any = 1,
+    padding: str = "SAME",
+    data_format: str | None = None,
+    rate: Any = 1,
+    activation_fn: Activation = nn.relu,
+    normalizer_fn: Normalizer = None,
+    normalizer_params: Mapping[str, Any] | None = None,
+    weights_initializer: Any = XAVIER,
+    weights_regularizer: Any = None,
+    biases_initializer: Any = ZEROS,
+    biases_regularizer: Any = None,
+    reuse: Reuse = None,
+    variables_collections: Any = None,
+    outputs_collections: Collections = None,
+    trainable: bool = True,
+    scope: Scope = None,
+) -> Tensor:
+    """Convolve sequences, add biases or normalize, and activate. Also named `conv1d`.
+
+    Args:
+        inputs: `[batch, width, channels]`.
+        kernel_size: The filters' width.
+        data_format: "NWC" (the default) or "NCW".
+
+    The other arguments are those of `conv2d`.
+
+    Returns:
+        Sequences with `num_outputs` channels.
+
+    Raises:
+        ValueError: If an argument is not valid, or the number of input channels is not known.
+    """
+    return _convolution(**locals(), conv_dims=1)
+
+
+@add_arg_scope
+def convolution3d(
+    inputs: TensorLike,
+    num_outputs: int,
+    kernel_size: Any,
+    stride: Any = 1,
+    padding: str = "SAME",
+    data_format: str | None = None,
+    rate: Any = 1,
+    activation_fn: Activation = nn.relu,
+    normalizer_fn: Normalizer = None,
+    normalizer_params: Mapping[str, Any] | None = None,
+    weights_initializer: Any = XAVIER,
+    weights_regularizer: Any = None,
+    biases_initializer: Any = ZEROS,
+    biases_regularizer: Any = None,
+    reuse: Reuse = None,
+    variables_collections: Any = None,
+    outputs_collections: Collections = None,
+    trainable: bool = True,
+    scope: Scope = None,
+) -> Tensor:
+    """Convolve volumes, add biases or normalize, and activate. Also named `conv3d`.
+
+    Args:
+        inputs: `[batch, depth, height, width, channels]`.
+        kernel_size: The filters' `[depth, height, width]`, or one number for all.
+        data_format: "NDHWC" (the default) or "NCDHW".
+
+    The other arguments are those of `conv2d`.
+
+    Returns:
+        Volumes with `num_outputs` channels.
+
+    Raises:
+        ValueError: If an argument is not valid, or the number of input channels is not known.
+    """
+    return _convolution(**locals(), conv_dims=3)

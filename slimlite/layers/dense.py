@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from slimlite.graph import Tensor, TensorLike, name_scope
-from slimlite.graph.sizes import count as count_elements
-from slimlite.graph.sizes import show
 from slimlite.layers.arguments import (
     Activation,
     Normalizer,
@@ -16,18 +15,26 @@ from slimlite.layers.arguments import (
     check_format,
     count,
     floats,
-    layer_error,
+    ranked,
 )
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import XAVIER, ZEROS, Weights, activate, layer_scope
 from slimlite.ops import array, convert_to_tensor, nn, smart_cond
-from slimlite.ops.basic import size_along
 from slimlite.ops.products import matmul, tensordot
-from slimlite.ops.reductions import reduce_prod
 from slimlite.scoping import add_arg_scope
 from slimlite.variables import Reuse, variable_scope
 
-__all__ = ["bias_add", "dropout", "flatten", "fully_connected", "one_hot_encoding", "softmax"]
+__all__ = [
+    "bias_add",
+    "dropout",
+    "elu",
+    "fully_connected",
+    "linear",
+    "one_hot_encoding",
+    "relu",
+    "relu6",
+    "softmax",
+]
 
 
 @add_arg_scope
@@ -62,7 +69,7 @@ def fully_connected(
         ValueError: If the input's rank is below 2, or its last size is not known.
     """
     with layer_scope(scope, "fully_connected", inputs, reuse) as sc:
-        inputs = _batched(floats(inputs))
+        inputs = floats(ranked(inputs, 2))
         shape = channels(inputs), count(num_outputs, "num_outputs")
 
         make = Weights(inputs.dtype, trainable, variables_collections)
@@ -81,13 +88,16 @@ def fully_connected(
         return collect_named_outputs(outputs_collections, sc.name, activate(outputs, activation_fn))
 
 
-def _batched(x: Tensor) -> Tensor:
-    if x.sizes is not None and len(x.sizes) < 2:
-        raise layer_error(
-            f"the input must have at least 2 dimensions, but its shape is {show(x.sizes)}. Add a "
-            "batch axis with inputs[None]."
-        )
-    return x
+def _dense_with(name: str, activation_fn: Activation) -> Callable[..., Tensor]:
+    layer = functools.partial(fully_connected, activation_fn=activation_fn)
+    layer.__doc__ = f"`fully_connected` with {name}, whatever `activation_fn` a scope gives it."
+    return layer
+
+
+relu = _dense_with("a ReLU", nn.relu)
+relu6 = _dense_with("a ReLU that stops at 6", nn.relu6)
+elu = _dense_with("an ELU", nn.elu)
+linear = _dense_with("no activation", None)
 
 
 @add_arg_scope
@@ -120,7 +130,7 @@ def bias_add(
     """
     data_format = check_format(data_format)
     with variable_scope(scope, "BiasAdd", [inputs], reuse=reuse) as sc:
-        inputs = _batched(convert_to_tensor(inputs))
+        inputs = ranked(inputs, 2)
         make = Weights(inputs.dtype, trainable, variables_collections)
         biases = make("biases", [channels(inputs, data_format)], initializer, regularizer)
         outputs = activate(nn.bias_add(inputs, biases, data_format), activation_fn)
@@ -162,34 +172,6 @@ def dropout(
             lambda: array.identity(inputs),
         )
         return collect_named_outputs(outputs_collections, sc.name, outputs)
-
-
-@add_arg_scope
-def flatten(
-    inputs: TensorLike, outputs_collections: Collections = None, scope: str | None = None
-) -> Tensor:
-    """Join all axes but the first into one.
-
-    Args:
-        inputs: `[batch, ...]`.
-        outputs_collections: The collections to add the output to.
-        scope: The layer's name.
-
-    Returns:
-        `[batch, elements]`.
-
-    Raises:
-        ValueError: If the input is a scalar.
-    """
-    with name_scope(scope, "Flatten", [inputs]) as sc:
-        inputs = convert_to_tensor(inputs)
-        if inputs.sizes == ():
-            raise layer_error("the input is a scalar, so it has no batch axis to keep.")
-        width = count_elements(inputs.sizes and inputs.sizes[1:])
-        with name_scope("flatten"):
-            rest = reduce_prod(array.shape(inputs)[1:]) if width is None else width
-            outputs = array.reshape(inputs, [size_along(inputs, 0), rest])
-        return collect_named_outputs(outputs_collections, sc, outputs)
 
 
 @add_arg_scope

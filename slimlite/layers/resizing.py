@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from slimlite.graph import Tensor, TensorLike, name_scope
 from slimlite.layers.arguments import check_format, images, sizes
+from slimlite.layers.layouts import from_channels_last, to_channels_last
 from slimlite.layers.utils import Collections, collect_named_outputs
-from slimlite.ops import array
 from slimlite.ops.resize import resize
 from slimlite.ops.values import holds_tensors
 from slimlite.scoping import add_arg_scope
@@ -42,11 +42,10 @@ def resize2d(
     Raises:
         ValueError: If an argument is not valid, or both alignments are asked for.
     """
-    channels_first = check_format(data_format) == "NCHW"
+    data_format = check_format(data_format)
     with name_scope(scope, "Resize2D", [inputs]) as sc:
-        inputs = images(inputs, check_format(data_format))
+        inputs = to_channels_last(images(inputs, data_format), data_format)
         size = size if holds_tensors(size) else sizes(size, 2, "size")
-        inputs = array.transpose(inputs, [0, 2, 3, 1]) if channels_first else inputs
         outputs = resize(inputs, size, method, align_corners, half_pixel_centers, None)
-        outputs = array.transpose(outputs, [0, 3, 1, 2]) if channels_first else outputs
+        outputs = from_channels_last(outputs, data_format)
         return collect_named_outputs(outputs_collections, sc, outputs)

@@ -17,7 +17,7 @@ from slimlite.graph import (
 )
 from slimlite.graph.sizes import as_int
 from slimlite.ops import base, control
-from slimlite.scoping import current_call
+from slimlite.scoping import current_call, on_named
 
 __all__ = [
     "Collections",
@@ -69,6 +69,8 @@ def collect_named_outputs(collections: Collections, alias: str, outputs: Tensor)
     if collections:
         outputs = outputs if isinstance(outputs, Operand) else base.convert_to_tensor(outputs)
         outputs.graph.add_to_collections(collections, append_tensor_alias(outputs, alias))
+    for listener in on_named:
+        listener(alias.removesuffix("/"), outputs)
     return outputs
 
 

@@ -6,17 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
+from slimlite.errors import suggest
 from slimlite.graph import DType, GraphKeys, Tensor, TensorLike
 from slimlite.layers.arguments import Activation, Normalizer, Scope, channels, layer_error
 from slimlite.layers.utils import get_variable_collections
 from slimlite.ops import nn
 from slimlite.scoping.calls import brief
 from slimlite.variables import Reuse, VariableScope, model_variable, variable_scope
-from slimlite.variables.initializers import Zeros, xavier_initializer
+from slimlite.variables.initializers import Ones, Zeros, xavier_initializer
 
-__all__ = ["XAVIER", "ZEROS", "Weights", "activate", "layer_scope"]
+__all__ = ["ONES", "XAVIER", "ZEROS", "Weights", "activate", "by_name", "layer_scope"]
 
-XAVIER, ZEROS = xavier_initializer(), Zeros()
+XAVIER, ZEROS, ONES = xavier_initializer(), Zeros(), Ones()
 
 _SLIM_NAMES = {"kernel": "weights", "bias": "biases"}
 
@@ -34,17 +35,36 @@ def layer_scope(
     return variable_scope(scope, default_name, [inputs], reuse=reuse, custom_getter=_model_getter)
 
 
+def _check_callable(function: object, what: str, example: str) -> None:
+    if not callable(function):
+        raise layer_error(
+            f"{what} must be a function such as {example}, or None, not {brief(function)!r}.",
+            TypeError,
+        )
+
+
 def activate(outputs: Tensor, activation_fn: Activation) -> Tensor:
     """Apply the activation, if there is one."""
     if activation_fn is None:
         return outputs
-    if not callable(activation_fn):
+    _check_callable(activation_fn, "activation_fn", "slim.nn.relu")
+    return activation_fn(outputs)
+
+
+def by_name(
+    given: Mapping[str, Any] | None, defaults: Mapping[str, Any], what: str
+) -> dict[str, Any]:
+    """A setting for each name in `defaults`, from a dict that may override some."""
+    if not isinstance(given or {}, Mapping):
         raise layer_error(
-            f"activation_fn must be a function such as slim.nn.relu, or None, not "
-            f"{brief(activation_fn)!r}.",
+            f"{what} must be a dict with keys among {list(defaults)}, not {brief(given)!r}.",
             TypeError,
         )
-    return activation_fn(outputs)
+    for name in given or {}:
+        if name not in defaults:
+            remedy = suggest(str(name), defaults, 1) or f" Its keys may be {list(defaults)}."
+            raise layer_error(f"{what} has the unknown key {name!r}.{remedy}")
+    return {**defaults, **(given or {})}
 
 
 class Weights(NamedTuple):
@@ -74,6 +94,15 @@ class Weights(NamedTuple):
             collections=[collections] if isinstance(collections, str) else collections,
         )
 
+    def beta_and_gamma(
+        self, shape: Sequence[int], center: bool, scale: bool, initializers: Any = None
+    ) -> tuple[Any, Any]:
+        """A normalization's offset and scale. Each is None if it is not wanted."""
+        first = by_name(initializers, {"beta": ZEROS, "gamma": ONES}, "param_initializers")
+        beta = self("beta", shape, first["beta"]) if center else None
+        gamma = self("gamma", shape, first["gamma"]) if scale else None
+        return beta, gamma
+
     def shift(
         self,
         outputs: Tensor,
@@ -85,6 +114,7 @@ class Weights(NamedTuple):
     ) -> Tensor:
         """Normalize the outputs, or else add biases if those have an initializer."""
         if normalizer_fn is not None:
+            _check_callable(normalizer_fn, "normalizer_fn", "slim.batch_norm")
             return normalizer_fn(outputs, **(normalizer_params or {}))
         if biases_initializer is None:
             return outputs
