@@ -1,0 +1,205 @@
+"""The MODEL argument and its options: adding them to a command, and building what they name."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import inspect
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from slimlite.cli.sources import Source, blamed, find_model
+from slimlite.graph import Graph, Tensor, nest
+from slimlite.scoping import arg_scope
+from slimlite.scoping.calls import brief
+
+if TYPE_CHECKING:
+    from slimlite.inspection.capturing import Outputs
+
+__all__ = ["Built", "add_arguments", "build", "input_shape", "load_weights"]
+
+_MODE_PARAMETERS = ("is_training", "training", "is_train", "train", "phase_train")
+_MOST_PROBLEMS = 2
+
+
+class Built(NamedTuple):
+    """A model in a graph of its own. `slim.run` finds that graph's weights.
+
+    Attributes:
+        name: The function's name.
+        graph: The graph.
+        inputs: The placeholder for the images, named "images".
+        outputs: What the function returned, by name, less the end points of `(logits, end_points)`.
+        layers: Every layer's output, with the end points and outputs that are no layer's.
+    """
+
+    name: str
+    graph: Graph
+    inputs: Tensor
+    outputs: dict[str, Tensor]
+    layers: Outputs
+
+
+def _size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([1-9]\d*)(?:\s*[xX,]\s*([1-9]\d*))?", text.strip())
+    if not match:
+        raise argparse.ArgumentTypeError(f"expected 224 or HEIGHTxWIDTH, not {text!r}")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a positive whole number, not {text!r}")
+    return int(text)
+
+
+def _keyword(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.isidentifier():
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value
+
+
+def add_arguments(parser: argparse.ArgumentParser, checkpoint: bool = True) -> None:
+    """Add MODEL, the options that shape it and its input, and perhaps `--checkpoint`."""
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a bundled net, such as vgg_16, or file.py:function")
+    if checkpoint:
+        add("--checkpoint", metavar="PATH", help="its weights (default: random ones)")
+    add("--size", type=_size, metavar="H[xW]", help="the input's size (default: the net's own)")
+    add("--channels", type=_positive, metavar="N", help="the input's channels (default: 3)")
+    add("--layout", choices=["NHWC", "NCHW"], default="NHWC", help="the order of the input's axes")
+    add("--num-classes", type=_positive, metavar="N", help="the function's num_classes")
+    add(
+        "--arg",
+        type=_keyword,
+        action="append",
+        default=[],
+        dest="keywords",
+        metavar="NAME=VALUE",
+        help="another keyword for the function; may be repeated",
+    )
+
+
+def input_shape(options: argparse.Namespace, source: Source) -> tuple[int | None, ...]:
+    """The shape that the options ask for. The batch is open, and so is a size that none gives."""
+    default = getattr(source.function, "default_image_size", None)
+    size = options.size or (tuple(default) if isinstance(default, Sequence) else (default, default))
+    channels = options.channels or 3
+    return (None, channels, *size) if options.layout == "NCHW" else (None, *size, channels)
+
+
+def build(
+    options: argparse.Namespace,
+    shape: Sequence[int | None] | None = None,
+    source: Source | None = None,
+) -> Built:
+    """Build the model for inference. `load_weights` then gives it its weights.
+
+    Args:
+        options: The parsed arguments.
+        shape: The input's shape, instead of the one that the options give.
+        source: The model's function, if it has been found already.
+    """
+    from slimlite.inspection.capturing import Outputs, capture, unused_name
+    from slimlite.ops import placeholder
+
+    source = source or find_model(options.model)
+    shape = shape or input_shape(options, source)
+    keywords = _keywords(options, source)
+    hint = " If it needs an input of known size, give --size." if None in shape[1:] else ""
+    with Graph().as_default() as graph, arg_scope(source.scope), capture() as captured:
+        inputs = placeholder("float32", shape, "images")
+        with blamed(source.file, hint):
+            result = source.function(inputs, **keywords)
+    outputs, end_points = _named(result, source.name)
+    layers, listed = dict(captured), set(captured.values())
+    for name, tensor in (*end_points.items(), *outputs.items()):
+        if tensor not in listed:
+            layers[unused_name(tensor.op.name if name in layers else name, layers)] = tensor
+            listed.add(tensor)
+    in_order = dict(sorted(layers.items(), key=lambda item: item[1].op.id))
+    return Built(source.name, graph, inputs, outputs, Outputs(in_order))
+
+
+def _keywords(options: argparse.Namespace, source: Source) -> dict[str, Any]:
+    signature = inspect.signature(source.function)
+    keywords: dict[str, Any] = {n: False for n in _MODE_PARAMETERS if n in signature.parameters}
+    if options.num_classes:
+        keywords["num_classes"] = options.num_classes
+    elif source.file is None and "num_classes" in signature.parameters:
+        default = signature.parameters["num_classes"].default
+        keywords["num_classes"] = default if isinstance(default, int) else 1000
+    keywords.update(options.keywords)
+    try:
+        signature.bind("images", **keywords)
+    except TypeError as error:
+        raise TypeError(
+            f"{source.name}({', '.join(signature.parameters)}) cannot be called on the images: "
+            f"{error}. Give its other arguments as --arg NAME=VALUE."
+        ) from None
+    return keywords
+
+
+def _tensors(value: Any, name: str) -> dict[str, Tensor]:
+    """The tensors in a result: by key, by the layer that made them, or else as `name`."""
+    from slimlite.inspection.capturing import unused_name
+    from slimlite.inspection.recording import marks
+
+    found: dict[str, Tensor] = {}
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    for key, item in value.items() if isinstance(value, Mapping) else [(None, value)]:
+        for tensor in (each for each in nest.flatten(item) if isinstance(each, Tensor)):
+            several = key is None and item is not tensor
+            own = marks(tensor)[-1].name if marks(tensor) else tensor.op.name
+            label = own if several else name if key is None else str(key)
+            found[unused_name(label, found)] = tensor
+    return found
+
+
+def _named(result: Any, function: str) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    paired = type(result) in (tuple, list) and len(result) == 2 and isinstance(result[1], Mapping)
+    outputs = _tensors(result[0], "logits") if paired else _tensors(result, "output")
+    if not outputs:
+        raise TypeError(
+            f"{function} returned {brief(result)!r}. It must return a tensor, several, a mapping "
+            "of them, or (logits, end_points)."
+        )
+    return outputs, _tensors(result[1], "") if paired else {}
+
+
+def load_weights(model: Built, options: argparse.Namespace) -> None:
+    """Restore `--checkpoint`, or say on stderr that the weights are random."""
+    from slimlite.errors import InvalidArgumentError, NotFoundError
+    from slimlite.graph import GraphKeys
+    from slimlite.variables import restore
+
+    steps = model.graph.get_collection(GraphKeys.GLOBAL_STEP)
+    variables = model.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
+    variables = [each for each in variables if each not in steps]
+    if options.checkpoint is None:
+        if variables:
+            print("Note: the weights are random. Give --checkpoint for real ones.", file=sys.stderr)
+        return
+    if not variables:
+        raise ValueError(f"{model.name} has no variables for --checkpoint to restore.")
+    try:
+        restore(options.checkpoint, variables)
+    except (NotFoundError, InvalidArgumentError) as error:
+        first, *lines = str(error).splitlines()
+        problems = [line.strip() for line in lines if line.startswith("  ")]
+        if "does not fit" not in first:
+            raise
+        more = len(problems) - _MOST_PROBLEMS
+        raise ValueError(
+            " ".join([first, *problems[:_MOST_PROBLEMS]])
+            + (f" And {more} more." if more > 0 else "")
+            + " `slimlite checkpoint` lists what it holds; --size, --channels and --num-classes "
+            "change the model."
+        ) from error

@@ -1,0 +1,147 @@
+"""Finding the function that MODEL names, among the bundled nets or in a user's file."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import importlib
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from slimlite.errors import suggest
+
+__all__ = ["Source", "blamed", "bundled_nets", "find_model"]
+
+_NEVER_TENSORFLOW = {"slimlite", "numpy", *sys.stdlib_module_names}
+
+
+class Source(NamedTuple):
+    """A model's function, the arg scope to call it in, and the user's file if it is from one."""
+
+    name: str
+    function: Callable[..., Any]
+    scope: Mapping[str, Any]
+    file: Path | None = None
+
+
+def bundled_nets() -> dict[str, tuple[Callable[..., Any], ModuleType]]:
+    """Each bundled net with its module. A net is a function with a `default_image_size`."""
+    from slimlite import nets
+
+    found: dict[str, tuple[Callable[..., Any], ModuleType]] = {}
+    for module in (getattr(nets, name) for name in nets.__all__):
+        for name in getattr(module, "__all__", ()):
+            function = getattr(module, name)
+            if hasattr(function, "default_image_size"):
+                _, *others = inspect.signature(function).parameters.values()
+                if all(each.default is not each.empty for each in others):
+                    found[name] = function, sys.modules[function.__module__]
+    return found
+
+
+def _arg_scope(name: str, module: ModuleType) -> Mapping[str, Any]:
+    """The net's scope: `vgg_arg_scope` for `vgg_16`, `inception_v3_arg_scope` for its own."""
+    names = [each for each in vars(module) if each.endswith("_arg_scope") and each[0] != "_"]
+    names = [each for each in names if each != "add_arg_scope"]
+    own = [each for each in names if name.startswith(each.removesuffix("_arg_scope"))] or names
+    if not own:
+        return {}
+    make = getattr(module, max(own, key=len))
+    mode = {"is_training": False} if "is_training" in inspect.signature(make).parameters else {}
+    scope: Mapping[str, Any] = make(**mode)
+    return scope
+
+
+def find_model(model: str) -> Source:
+    """The function that a bundled net's name, or `file.py:function`, stands for."""
+    file, _, name = model.rpartition(":")
+    if model.lower().endswith(".py"):
+        file, name = model, ""
+    if file:
+        return _from_file(Path(file).expanduser(), name)
+    nets = bundled_nets()
+    if model not in nets:
+        hint = suggest(model.lower(), nets, 2) or f" The bundled nets are {', '.join(nets)}."
+        raise ValueError(
+            f"There is no bundled net named {model!r}.{hint} For your own, write file.py:function."
+        )
+    function, module = nets[model]
+    return Source(model, function, _arg_scope(model, module))
+
+
+@contextlib.contextmanager
+def blamed(file: Path | None, hint: str = "") -> Iterator[None]:
+    """Turn whatever a model's code raises into a ValueError that gives the user's line."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        where, message = "", str(error)
+        if isinstance(error, SyntaxError):
+            where, message = f"{error.filename or file}:{error.lineno or 1}: ", error.msg
+        elif isinstance(error, SystemExit):
+            message = "the file exits. Put its script under `if __name__ == '__main__':`"
+        if file and not where:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [each.lineno for each in frames if each.filename == str(file)]
+            where = f"{file}:{lines[-1]}: " if lines else f"{file}: "
+        hint = hint if isinstance(error, ValueError | TypeError) else ""
+        if hint and not message.endswith((".", "?")):
+            message += "."
+        raise ValueError(f"{where}{type(error).__name__}: {message}{hint}") from error
+
+
+def _may_import_tensorflow(tree: ast.AST) -> bool:
+    """Whether the file imports TensorFlow, or some other module that might."""
+    names = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names.append("" if node.level else node.module or "")
+    return any(name.partition(".")[0] not in _NEVER_TENSORFLOW for name in names)
+
+
+def _load(file: Path) -> ModuleType:
+    content = file.read_bytes()
+    if content.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise ValueError(f"{file} is saved as UTF-16, which Python cannot read. Save it as UTF-8.")
+    with blamed(file):
+        tree = ast.parse(content, str(file))
+    if _may_import_tensorflow(tree):
+        importlib.import_module("slimlite.compat").install()
+
+    # Old repositories import from the file's folder, the top of its package or the working folder.
+    root, package = file.resolve().parent, list[str]()
+    while (root / "__init__.py").is_file() and root != root.parent:
+        root, package = root.parent, [root.name, *package]
+    for folder in map(str, (Path.cwd(), root, file.resolve().parent)):
+        if folder not in sys.path:
+            sys.path.insert(0, folder)
+
+    module = ModuleType(".".join([*package, file.stem]))
+    module.__file__, module.__package__ = str(file), ".".join(package)
+    sys.modules.setdefault(module.__name__, module)
+    with blamed(file):
+        exec(compile(tree, str(file), "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _from_file(file: Path, name: str) -> Source:
+    module = _load(file)
+    function = getattr(module, name, None)
+    if not callable(function):
+        own = [
+            key
+            for key, value in vars(module).items()
+            if inspect.isfunction(value) and value.__module__ == module.__name__
+        ]
+        known = f" Its functions are {', '.join(own)}." if own else " It defines none."
+        if not name:
+            raise ValueError(f"Say which function builds the model: {file}:FUNCTION.{known}")
+        raise ValueError(f"{file} has no function named {name!r}.{suggest(name, own, 1) or known}")
+    return Source(name, function, {}, file)

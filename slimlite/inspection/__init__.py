@@ -1,0 +1,50 @@
+"""Seeing inside a model: where arguments came from, tables of layers, statistics and reports.
+
+`import slimlite` needs only `recording`, so everything else here is loaded on first use.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from slimlite.inspection import recording as recording
+
+if TYPE_CHECKING:
+    from slimlite.inspection import model_analyzer
+    from slimlite.inspection.capturing import capture
+    from slimlite.inspection.comparison import compare
+    from slimlite.inspection.configuration import show_config
+    from slimlite.inspection.description import describe
+    from slimlite.inspection.explanation import explain
+    from slimlite.inspection.measures import statistics
+    from slimlite.inspection.page import report
+    from slimlite.inspection.timing import profile
+
+__all__ = [
+    "capture",
+    "compare",
+    "describe",
+    "explain",
+    "model_analyzer",
+    "profile",
+    "report",
+    "show_config",
+    "statistics",
+]
+
+_MODULES = {
+    "capture": "capturing",
+    "compare": "comparison",
+    "describe": "description",
+    "explain": "explanation",
+    "profile": "timing",
+    "report": "page",
+    "show_config": "configuration",
+    "statistics": "measures",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f"{__name__}.{_MODULES.get(name, name)}")
+    return getattr(module, name) if name in _MODULES else module
