@@ -95,5 +95,5 @@ WORKLOADS = {
     "narrow": (narrow, [(1, 256, 256, 3)]),
     "dilated": (dilated, [(1, 256, 256, 3)]),
     "small": (small, [(1, 12, 12, 3)]),
-    "sizes": (mobilenet, [(1, 130 + 7 * n, 260 - 5 * n, 3) for n in range(20)]),
+    "sizes": (mobilenet, [(1, 130 + 3 * n, 260 - 2 * n, 3) for n in range(50)]),
 }

@@ -1,4 +1,4 @@
-"""The steps of a plan. Each checks its inputs when their shapes change, and otherwise just runs."""
+"""The steps of a plan. Each checks its inputs when it meets new shapes, and otherwise just runs."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from slimlite.runtime.store import Cell
 __all__ = ["FastStep", "PlainStep", "RememberedStep", "Step"]
 
 _LONGEST_SIZE_VECTOR = 32
+_MOST_SIGNATURES = 32  # Enough for the levels of an image pyramid.
 
 
 class Step:
@@ -34,6 +35,10 @@ class Step:
         read = [slot for node in nodes for slot in node.inputs if slot not in self.outputs]
         self.inputs = list(dict.fromkeys(read))
         self.release: list[int] = []
+        # One of a Merge's values is always missing.
+        self._shaped = self.inputs[:1] if nodes[0].type == "Merge" else self.inputs
+        self._latest: tuple[list[Any] | None, Any] = None, None
+        self._seen: dict[tuple[Any, ...], tuple[list[Any], Any]] = {}
         self._sizes = [
             slot
             for node in nodes
@@ -41,13 +46,24 @@ class Step:
             if role == "I" or node.type == "Range"
         ]
 
-    def signature(self, values: Values) -> list[Any]:
-        """All about the inputs that the shape rules can depend on."""
-        found = [values[slot].shape for slot in self.inputs]
+    def checked(self, values: Values) -> Any:
+        """What `check` gives, which is called only for inputs unlike those seen lately."""
+        signature = [values[slot].shape for slot in self._shaped]
         for slot in self._sizes:
             if values[slot].size <= _LONGEST_SIZE_VECTOR:
-                found.append(values[slot].tobytes())
-        return found
+                signature.append(values[slot].tobytes())
+        last = self._latest
+        if signature != last[0]:
+            key = tuple(signature)
+            last = self._seen.get(key) or (signature, self.check(values))
+            if len(self._seen) >= _MOST_SIGNATURES:
+                self._seen.clear()
+            self._latest = self._seen[key] = last
+        return last[1]
+
+    def check(self, values: Values) -> Any:
+        """Run the shape rules on the actual inputs."""
+        raise NotImplementedError
 
     def run(self, values: Values, arena: Arena) -> None:
         """Fill the output slots."""
@@ -60,16 +76,13 @@ class PlainStep(Step):
     def __init__(self, node: Node) -> None:
         super().__init__([node])
         self._node = node
-        self._checked: list[Any] | None = None
-        if node.type == "Merge":  # One of its inputs is always missing.
-            self.signature = lambda values: [values[node.inputs[0]].shape]  # type: ignore[method-assign]
+
+    def check(self, values: Values) -> None:
+        self._node.check([Actual.of(values[slot]) for slot in self._node.inputs])
 
     def run(self, values: Values, arena: Arena) -> None:
-        node, signature = self._node, self.signature(values)
-        if signature != self._checked:
-            node.check([Actual.of(values[slot]) for slot in node.inputs])
-            self._checked = signature
-        node.compute(values)
+        self.checked(values)
+        self._node.compute(values)
 
 
 class RememberedStep(PlainStep):
@@ -105,27 +118,23 @@ class FastStep(Step):
         super().__init__(fast.nodes)
         self.fast = fast
         self._backend, self._parts, self._fresh = backend, parts, fresh
-        self._bound: tuple[list[Any] | None, tuple[int, ...] | None] = None, None
 
     def run(self, values: Values, arena: Arena) -> None:
-        signature, (checked, shape) = self.signature(values), self._bound
-        if signature != checked:
-            shape = self._buffer_shape(values)
-            self._bound = signature, shape
+        shape = self.checked(values)
         if shape is not None:
             fast = self.fast
             try:
                 out = np.empty(shape, np.float32) if self._fresh else arena.empty(shape)
                 done = fast(self._backend, values, out)
             except MemoryError as error:
-                raise self.nodes[0].failure(error, signature[:1]) from None
+                raise self.nodes[0].failure(error, [values[self.inputs[0]].shape]) from None
             if done:
                 values[fast.result] = fast.outward(out)
                 return
         for part in self._parts:
             part.run(values, arena)
 
-    def _buffer_shape(self, values: Values) -> tuple[int, ...] | None:
+    def check(self, values: Values) -> tuple[int, ...] | None:
         """Check every node, and return the shape that the kernel fills if it fits."""
         found = {slot: Actual.of(values[slot]) for slot in self.inputs}
         for node in self.nodes:

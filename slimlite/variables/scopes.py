@@ -210,7 +210,7 @@ def variable_scope(
             opened.open(scope.name)
             inner = OpenedScopes(opened)
 
-        scope.reuse = reuse or scope.reuse
+        scope.reuse = reuse if reuse is AUTO_REUSE else bool(reuse) or scope.reuse
         given = {"initializer": initializer, "regularizer": regularizer, "constraint": constraint}
         vars(scope).update({k: v for k, v in {**given, "dtype": dtype}.items() if v is not None})
         if custom_getter is not None:
