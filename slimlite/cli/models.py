@@ -88,8 +88,7 @@ def add_arguments(parser: argparse.ArgumentParser, checkpoint: bool = True) -> N
 
 def input_shape(options: argparse.Namespace, source: Source) -> tuple[int | None, ...]:
     """The shape that the options ask for. The batch is open, and so is a size that none gives."""
-    default = getattr(source.function, "default_image_size", None)
-    size = options.size or (tuple(default) if isinstance(default, Sequence) else (default, default))
+    size = options.size or source.default_size or (None, None)
     channels = options.channels or 3
     return (None, channels, *size) if options.layout == "NCHW" else (None, *size, channels)
 

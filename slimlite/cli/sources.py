@@ -14,47 +14,33 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from slimlite.errors import suggest
+from slimlite.layers.utils import two_element_tuple
 
-__all__ = ["Source", "blamed", "bundled_nets", "find_model"]
+__all__ = ["Source", "blamed", "find_model"]
 
 _NEVER_TENSORFLOW = {"slimlite", "numpy", *sys.stdlib_module_names}
 
 
 class Source(NamedTuple):
-    """A model's function, the arg scope to call it in, and the user's file if it is from one."""
+    """A model's function.
+
+    Attributes:
+        scope: The arg scope to call it in.
+        file: The user's file, if it is from one.
+        scaling: The `--scale` that suits it: for a bundled net, that of its published weights.
+    """
 
     name: str
     function: Callable[..., Any]
     scope: Mapping[str, Any]
     file: Path | None = None
+    scaling: str = "unit"
 
-
-def bundled_nets() -> dict[str, tuple[Callable[..., Any], ModuleType]]:
-    """Each bundled net with its module. A net is a function with a `default_image_size`."""
-    from slimlite import nets
-
-    found: dict[str, tuple[Callable[..., Any], ModuleType]] = {}
-    for module in (getattr(nets, name) for name in nets.__all__):
-        for name in getattr(module, "__all__", ()):
-            function = getattr(module, name)
-            if hasattr(function, "default_image_size"):
-                _, *others = inspect.signature(function).parameters.values()
-                if all(each.default is not each.empty for each in others):
-                    found[name] = function, sys.modules[function.__module__]
-    return found
-
-
-def _arg_scope(name: str, module: ModuleType) -> Mapping[str, Any]:
-    """The net's scope: `vgg_arg_scope` for `vgg_16`, `inception_v3_arg_scope` for its own."""
-    names = [each for each in vars(module) if each.endswith("_arg_scope") and each[0] != "_"]
-    names = [each for each in names if each != "add_arg_scope"]
-    own = [each for each in names if name.startswith(each.removesuffix("_arg_scope"))] or names
-    if not own:
-        return {}
-    make = getattr(module, max(own, key=len))
-    mode = {"is_training": False} if "is_training" in inspect.signature(make).parameters else {}
-    scope: Mapping[str, Any] = make(**mode)
-    return scope
+    @property
+    def default_size(self) -> tuple[int, ...] | None:
+        """The height and width that the function's `default_image_size` gives, if it has one."""
+        size = getattr(self.function, "default_image_size", None)
+        return None if size is None else two_element_tuple(size)
 
 
 def find_model(model: str) -> Source:
@@ -64,14 +50,15 @@ def find_model(model: str) -> Source:
         file, name = model, ""
     if file:
         return _from_file(Path(file).expanduser(), name)
-    nets = bundled_nets()
-    if model not in nets:
-        hint = suggest(model.lower(), nets, 2) or f" The bundled nets are {', '.join(nets)}."
+    from slimlite.nets import NETS
+
+    if model not in NETS:
+        hint = suggest(model.lower(), NETS, 2) or f" The bundled nets are {', '.join(NETS)}."
         raise ValueError(
             f"There is no bundled net named {model!r}.{hint} For your own, write file.py:function."
         )
-    function, module = nets[model]
-    return Source(model, function, _arg_scope(model, module))
+    scaling = "vgg" if model.startswith(("vgg", "resnet_v1")) else "signed"
+    return Source(model, NETS[model].function, NETS[model].arg_scope(), None, scaling)
 
 
 @contextlib.contextmanager

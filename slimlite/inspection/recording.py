@@ -10,13 +10,13 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from slimlite.graph import Tensor
-from slimlite.scoping import Call, on_return
+from slimlite.scoping import Call, current_call, on_named, on_return
 
 __all__ = ["Mark", "enclosing", "marks", "watchers"]
 
 
 class Mark(NamedTuple):
-    """A name under which a layer call gave a tensor. A plain function that names one has no call."""
+    """A name under which a layer call gave a tensor. Outside any layer, there is no call."""
 
     name: str
     call: Call | None
@@ -74,12 +74,17 @@ def _stem(name: str | None) -> str:
     return (name or "").rpartition("/")[2].rstrip("0123456789").removesuffix("_")
 
 
+def _named(name: str, output: Any) -> None:
+    if isinstance(output, Tensor):
+        _mark(output, name, current_call())
+
+
 def _returned(call: Call, result: Any) -> None:
     if not _is_layer(call):
         return
     if isinstance(result, Tensor):
         if not any(mark.call is call for mark in marks(result)):
-            call.name = call.name or _invented_name(call, result)
+            call.name = _invented_name(call, result)
             _mark(result, call.name, call)
     elif isinstance(result, Mapping | list | tuple):
         for key, item in result.items() if isinstance(result, Mapping) else enumerate(result):
@@ -88,4 +93,5 @@ def _returned(call: Call, result: Any) -> None:
                 _mark(item, f"{call.name}/{key}", call)
 
 
+on_named.append(_named)
 on_return.append(_returned)

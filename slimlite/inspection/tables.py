@@ -18,6 +18,7 @@ __all__ = [
     "bytes_text",
     "counted",
     "number_text",
+    "printed",
     "rounded_count",
     "shape_text",
     "share_text",
@@ -103,17 +104,22 @@ class Tabular:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        text = "\n\n".join(table.text() for table in self._tables())
-        try:
-            _BLOCKS.encode(getattr(sys.stdout, "encoding", None) or "utf-8")
-        except UnicodeEncodeError:
-            return text.translate(_ASCII)
-        return text
+        return printed(self._tables())
 
     def _repr_html_(self) -> str:
         tables = "".join(table.html() for table in self._tables())
         # The classes stop notebooks from typesetting names that hold dollar signs.
         return f'<div class="tex2jax_ignore mathjax_ignore">{tables}</div>'
+
+
+def printed(tables: Iterable[Table]) -> str:
+    """Tables as text. Their rules and bars are ASCII if standard output cannot encode others."""
+    text = "\n\n".join(table.text() for table in tables)
+    try:
+        _BLOCKS.encode(getattr(sys.stdout, "encoding", None) or "utf-8")
+    except UnicodeEncodeError:
+        return text.translate(_ASCII)
+    return text
 
 
 def _printable(text: str) -> str:

@@ -1,0 +1,201 @@
+"""`report`: one self-contained HTML page about a model's named outputs."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import os
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from slimlite.graph import Tensor
+from slimlite.inspection import pictures
+from slimlite.inspection.cards import MOST_MAPS, card
+from slimlite.inspection.description import Description, describe_entries
+from slimlite.inspection.entries import needed
+from slimlite.inspection.files import check_writable, replacing
+from slimlite.inspection.geometry import fields
+from slimlite.inspection.markup import Markup, joined, tag
+from slimlite.inspection.measures import Evaluated, Statistics, evaluate
+from slimlite.inspection.tables import number_text, rounded_count, shape_text
+from slimlite.runtime.feeds import read_feeds
+
+__all__ = ["report", "write_report"]
+
+_ALL_PIXELS = 4_000_000  # Noise takes about a byte for each, once compressed and encoded.
+_MAP_PIXELS = 72 * 72
+_MOST_INPUTS = 3
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+
+
+@dataclasses.dataclass
+class _Scope:
+    """A node of the scope tree. `place` is that of the output with exactly its name."""
+
+    children: dict[str, _Scope] = dataclasses.field(default_factory=dict)
+    place: int | None = None
+
+
+def _tree(found: Sequence[Evaluated], measured: Statistics) -> Markup:
+    root = _Scope()
+    for place, each in enumerate(found):
+        scope = root
+        for part in each.entry.name.split("/", 32):
+            scope = scope.children.setdefault(part, _Scope())
+        scope.place = place
+
+    def item(label: str, scope: _Scope, depth: int) -> Markup:
+        while scope.place is None and len(scope.children) == 1:
+            ((inner, scope),) = scope.children.items()
+            label = f"{label}/{inner}"
+        row = tag("span", label)
+        if scope.place is not None:
+            measures = measured[found[scope.place].entry.name]
+            size = tag("small", shape_text(measures.shape[1:] or measures.shape))
+            kind = "a.broken" if measures.trouble() else "a"
+            row = tag(kind, row, size, href=f"#layer{scope.place}")
+        if not scope.children:
+            return tag("li", row)
+        # Scopes start open, and layers with parts of their own start closed.
+        opened = "" if depth == 0 or (depth == 1 and len(scope.children) > 1) else None
+        return tag("li", tag("details", tag("summary", row), branch(scope, depth + 1), open=opened))
+
+    def branch(scope: _Scope, depth: int) -> Markup:
+        return tag("ul", *(item(label, child, depth) for label, child in scope.children.items()))
+
+    return branch(root, 0)
+
+
+def _inputs(found: Sequence[Evaluated], feeds: Mapping[Any, Any] | None) -> list[Markup]:
+    """Pictures of the images that the model was fed, or was called on."""
+    ops = needed(each.entry for each in found)
+    if not ops:
+        return []
+    arrays = read_feeds(ops[0].graph, feeds)
+    for tensor in (op.inputs[0] for op in ops if op.inputs):
+        if tensor.op.type == "Const" and tensor.known is not None:
+            arrays.setdefault(tensor, tensor.known)
+    first = any(field.channels_first for field in fields(ops).values())
+    figures = []
+    for tensor, array in arrays.items():
+        if array.ndim != 4 or not array.size or array.dtype.kind not in "biuf":
+            continue
+        maps = pictures.planes(array, 1 if first and array.shape[1] in (1, 3) else -1)
+        if maps is not None and len(maps) in (1, 3) and len(figures) < _MOST_INPUTS:
+            name = f"{tensor.op.name}, {shape_text(array.shape)}"
+            figures.append(tag("img", src=pictures.photograph(maps, 320), alt=name, title=name))
+    return figures
+
+
+def _skyline(measured: Statistics) -> Markup:
+    """A bar for each output's deviation, in which a signal that dies or explodes stands out."""
+    logs = {name: math.log10(each.std) for name, each in measured.items() if each.std > 0}
+    low, high = min(logs.values(), default=0.0), max(logs.values(), default=0.0)
+    bars = []
+    for place, (name, each) in enumerate(measured.items()):
+        height = (logs[name] - low + 0.3) / (high - low + 0.3) if name in logs else 0.0
+        bars.append(
+            tag(
+                "a.broken" if each.trouble() else "a",
+                tag("b", style=f"height:{1 if each.trouble() else height:.0%}"),
+                href=f"#layer{place}",
+                title=f"{name}: {each.trouble() or number_text(each.std)}",
+                tabindex=-1,
+            )
+        )
+    caption = "Standard deviation of each output, on a log scale"
+    if logs:
+        caption += f" from {number_text(10**low)} to {number_text(10**high)}"
+    return tag("figure", tag("div.skyline", *bars), tag("figcaption", caption))
+
+
+def _totals(measured: Statistics, description: Description | None) -> Markup:
+    facts = {"outputs": f"{len(measured):,}"}
+    if description:
+        facts["parameters"] = rounded_count(description.parameters)
+        if description.multiply_adds is not None:
+            facts["multiply-adds"] = rounded_count(description.multiply_adds)
+    facts["not finite"] = f"{sum(bool(each.trouble()) for each in measured.values()):,}"
+    return tag("dl", *(tag("div", tag("dt", k), tag("dd", v)) for k, v in facts.items()))
+
+
+def _asset(name: str) -> Markup:
+    return Markup(resources.files("slimlite.inspection").joinpath(name).read_text("utf-8"))
+
+
+def write_report(
+    found: Sequence[Evaluated],
+    path: str | os.PathLike[str],
+    feeds: Mapping[Any, Any] | None,
+    title: str | None = None,
+    note: str = "",
+) -> None:
+    """Write the page for outputs that have been computed, with a `note` under its title."""
+    measured = Statistics(found, feeds)
+    tensors = [each.entry for each in found if isinstance(each.entry.value, Tensor)]
+    description = describe_entries(tensors) if tensors else None
+    layers = description.layers if description else {}
+    if title is None:
+        scopes = {name.partition("/")[0] for name in measured if "/" in name}
+        title = scopes.pop() if len(scopes) == 1 else Path(path).stem
+
+    pixels = min(_ALL_PIXELS // len(found), MOST_MAPS * _MAP_PIXELS)
+    cards = (
+        card(f"layer{place}", each, measured[name], layers.get(name), pixels)
+        for place, (name, each) in enumerate(zip(measured, found))
+    )
+    alarm = ""
+    if measured.first_non_finite is not None:
+        place = list(measured).index(measured.first_non_finite)
+        alarm = tag("a.verdict", measured.verdict, href=f"#layer{place}")
+    overview = tag(
+        "section.overview",
+        tag("div.inputs", *_inputs(found, feeds)),
+        tag("div.summary", _totals(measured, description), _skyline(measured)),
+    )
+    parts = {
+        "policy": Markup(_POLICY),
+        "title": title,
+        "style": _asset("report.css"),
+        "script": _asset("report.js"),
+        "tree": _tree(found, measured),
+        "content": joined([tag("p.note", note) if note else "", alarm, overview, *cards]),
+    }
+    page = _asset("report.html").format_map({key: joined([part]) for key, part in parts.items()})
+    with replacing(path) as file:
+        file.write(page.encode("utf-8", "backslashreplace"))
+
+
+def report(
+    outputs: Any,
+    path: str | os.PathLike[str],
+    feeds: Mapping[Any, Any] | None = None,
+    *,
+    title: str | None = None,
+) -> Path:
+    """Write one HTML file, which needs no network, about these outputs.
+
+    It has the scope tree, a filter box, and each layer's feature maps, histogram, statistics and
+    arguments. Pictures show the first example of the batch; the numbers cover all of it.
+
+    Args:
+        outputs: A tensor or several, for every layer behind them; a mapping of tensors or of
+            arrays; or a collection's name.
+        path: The file to write.
+        feeds: Values for placeholders.
+        title: The page's heading; by default, the model's scope or the file's name.
+
+    Returns:
+        The path.
+
+    Raises:
+        ImportError: If the `report` extra is not installed.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError("path must be a file's name: write report(outputs, 'report.html', feeds).")
+    pictures.pillow()
+    check_writable(path)
+    write_report(evaluate(outputs, feeds), path, feeds, title)
+    return Path(path)
