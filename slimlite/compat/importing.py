@@ -8,6 +8,7 @@ from types import ModuleType
 
 from slimlite.compat.lacking import Placeholder
 from slimlite.compat.modules import ROOTS, Namespace, module_at
+from slimlite.compat.old_names import restore_old_names
 from slimlite.graph import keep_every_op
 from slimlite.scoping import warn
 
@@ -37,8 +38,10 @@ _IMPORTER = _Importer()
 def install() -> bool:
     """Make `import tensorflow` and `import tf_slim` give slimlite, for the rest of this process.
 
-    From then on the default graph keeps every op, as TensorFlow's does. Calling it again does no
-    harm. If the real TensorFlow is already imported, it warns and changes nothing.
+    From then on the default graph keeps every op, as TensorFlow's does, and names that NumPy and
+    Python have since dropped, such as `np.float`, are back. Calling it again does no harm.
+
+    If the real TensorFlow is already imported, it warns and changes nothing.
 
     Returns:
         Whether those imports now give slimlite.
@@ -53,4 +56,5 @@ def install() -> bool:
     if _IMPORTER not in sys.meta_path:
         sys.meta_path.insert(0, _IMPORTER)
     keep_every_op()
+    restore_old_names()
     return True

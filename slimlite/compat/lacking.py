@@ -13,9 +13,7 @@ __all__ = ["Placeholder", "advice", "explain", "is_special", "spelt"]
 
 # The first pattern that is found in a name, as `spelt` gives it, decides.
 _ADVICE = {
-    r"\.keras\b": (
-        "Keras is not included. Build the model with slim's layers or with tf.layers."
-    ),
+    r"\.keras\b": ("Keras is not included. Build the model with slim's layers or with tf.layers."),
     r"graph_?def|meta_?graph|graph_util|NodeDef|AttrValue|saved_model|freeze_graph|write_graph"
     r"|\.lite\b|graph_pb2|optimize_for_inference": (
         "GraphDefs and MetaGraphs (.pb and .meta files) are not read or written. Build the model "
@@ -54,10 +52,7 @@ _ADVICE = {
     r"profiler|tfprof|timeline|RunMetadata": (
         "To time a run or count its operations, use slimlite.profile or slimlite.describe."
     ),
-    r"RegisterGradient|custom_gradient": (
-        "Gradients cannot be replaced. tf.stop_gradient covers most uses, as in "
-        "x + tf.stop_gradient(f(x) - x)."
-    ),
+    r"RegisterGradient|gradient_override": "To replace a gradient, use tf.custom_gradient.",
 }
 
 

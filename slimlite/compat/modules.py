@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import importlib
+import opcode
 import sys
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 from slimlite.compat.lacking import Placeholder, explain, is_special
-from slimlite.compat.paths import LEFT_OUT, PATHS, Contents
+from slimlite.compat.paths import MENTIONED, PATHS, Contents
 from slimlite.errors import suggest
 
 __all__ = ["ROOTS", "Namespace", "adopt", "module_at"]
@@ -32,6 +33,8 @@ class Namespace(ModuleType):
         if value is not _ABSENT:
             vars(self)[name] = value
             return value
+        if f"{self._path}.{name}" in MENTIONED and _at_a_dot(sys._getframe(1)):
+            return module_at(f"{self._path}.{name}")
         if is_special(name):
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
         # Naming no object keeps Python from adding a guess of its own to the traceback.
@@ -57,6 +60,11 @@ class Namespace(ModuleType):
 
     def __repr__(self) -> str:
         return f"<module {self._path!r} from slimlite>"
+
+
+def _at_a_dot(frame: FrameType) -> bool:
+    """Whether a frame is evaluating `a.b`, as opposed to calling `hasattr` or `getattr`."""
+    return opcode.opname[frame.f_code.co_code[frame.f_lasti]] in ("LOAD_ATTR", "LOAD_METHOD")
 
 
 def adopt(module_name: str, path: str) -> None:
@@ -108,8 +116,6 @@ def _find(path: str, name: str) -> Any:
         return _follow(contents.names[name])
     if name in contents.values:
         return contents.values[name]
-    if child in LEFT_OUT:
-        return Placeholder(child)
     if not is_special(name) and contents.allows(name) and (child not in PATHS or contents.shadows):
         for source in map(_follow, contents.sources):
             if isinstance(source, Namespace):

@@ -12,7 +12,7 @@ from typing import Any
 
 from slimlite.compat import known
 
-__all__ = ["LEFT_OUT", "PATHS", "Contents"]
+__all__ = ["MENTIONED", "PATHS", "Contents"]
 
 
 class Contents:
@@ -56,8 +56,10 @@ _HINTS = f"{_ADAPTERS}.hints"
 _INITIALIZERS = ".variables.initializers"
 _REGULARIZERS = ".variables.regularizers"
 _OPS = (".ops", ".ops.array", ".ops.math", _GENERAL)
-_CORE = (".graph", ".graph.dtypes", *_OPS, ".runtime", ".variables", _HINTS)
-_SLIM_LAYERS = (".layers", _INITIALIZERS, _REGULARIZERS, ".training")
+_SNAKE = f"{_ADAPTERS}.generated"
+_PROTOS = f"{_ADAPTERS}.protos"
+_CORE = (".graph", ".graph.dtypes", *_OPS, ".runtime", ".variables", _HINTS, _PROTOS)
+_SLIM_LAYERS = (".layers", _INITIALIZERS, _REGULARIZERS, ".training", ".training.summaries")
 _CONTRIB = f"{_ADAPTERS}.contrib"
 _NETS = """alexnet inception inception_v1 inception_v2 inception_v3 mobilenet_v1 mobilenet_v2
 overfeat resnet_utils resnet_v1 resnet_v2 vgg"""
@@ -75,12 +77,18 @@ _INITIALIZER_NAMES = {
     "variance_scaling": "VarianceScaling",
     "zeros": "Zeros",
 }
-_SHORT = {name: f"{_INITIALIZERS}:{kind}" for name, kind in _INITIALIZER_NAMES.items()}
+_SHORT: dict[str, Any] = {
+    name: f"{_INITIALIZERS}:{kind}" for name, kind in _INITIALIZER_NAMES.items()
+}
 _LONG: dict[str, Any] = {f"{name}_initializer": each for name, each in _SHORT.items()}
 _DTYPES: dict[str, Any] = {
     "bool": ".graph.dtypes:bool_",
     "double": ".graph.dtypes:float64",
     "half": ".graph.dtypes:float16",
+}
+_EVENTS: dict[str, Any] = {
+    name: f".training.events:{name}"
+    for name in ("Event", "HistogramProto", "SessionLog", "Summary")
 }
 
 _PUBLIC: dict[str, Contents | str] = {
@@ -92,6 +100,7 @@ _PUBLIC: dict[str, Contents | str] = {
         get_logger=f"{_ADAPTERS}.logs:get_logger",
         make_template=f"{_ADAPTERS}.templates:make_template",
         **_DTYPES,
+        **_EVENTS,
         **_LONG,
     ),
     "app": Contents(run=f"{_ADAPTERS}.app:run"),
@@ -114,51 +123,214 @@ _PUBLIC: dict[str, Contents | str] = {
     "flags": Contents(f"{_ADAPTERS}.flags"),
     "gfile": Contents(f"{_ADAPTERS}.gfile"),
     "image": Contents(".ops.image", *_OPS, only=known.IMAGE),
+    "initializers": Contents(
+        f"{_ADAPTERS}.initializers",
+        global_variables="tensorflow:global_variables_initializer",
+        identity=f"{_INITIALIZERS}:Identity",
+        local_variables="tensorflow:local_variables_initializer",
+        tables_initializer="tensorflow:tables_initializer",
+        variables="tensorflow:variables_initializer",
+        **_SHORT,
+    ),
     "io": Contents(),
     "io.gfile": Contents(f"{_ADAPTERS}.files"),
     "layers": Contents(f"{_ADAPTERS}.layers"),
-    "linalg": Contents(*_OPS, only=known.LINALG),
+    "linalg": Contents(
+        *_OPS,
+        only=known.LINALG,
+        band_part="tensorflow:matrix_band_part",
+        det="tensorflow:matrix_determinant",
+        diag="tensorflow:matrix_diag",
+        diag_part="tensorflow:matrix_diag_part",
+        inv="tensorflow:matrix_inverse",
+        set_diag="tensorflow:matrix_set_diag",
+        solve="tensorflow:matrix_solve",
+        tensor_diag="tensorflow:diag",
+        tensor_diag_part="tensorflow:diag_part",
+        transpose="tensorflow:matrix_transpose",
+    ),
     "logging": Contents(f"{_ADAPTERS}.logs"),
     "losses": Contents(".compat.v1.losses"),
     "manip": Contents(*_OPS, only="gather_nd reshape reverse roll scatter_nd tile"),
     "math": Contents(*_OPS, ".ops.nn", only=known.MATH),
     "metrics": Contents(".compat.v1.metrics"),
     "nn": Contents(".ops.nn", *_OPS, only=known.NN),
+    "random": Contents(
+        *_OPS,
+        only="categorical multinomial set_random_seed truncated_normal",
+        normal="tensorflow:random_normal",
+        shuffle="tensorflow:random_shuffle",
+        uniform="tensorflow:random_uniform",
+    ),
     "raw_ops": Contents(f"{_ADAPTERS}.raw_ops"),
     "summary": Contents(".compat.v1.summary"),
+    "test": Contents(_HINTS, only="gpu_device_name is_built_with_cuda is_gpu_available"),
     "train": Contents(".compat.v1.train"),
     "version": Contents(values={"VERSION": _VERSION}),
 }
 
-_SLIM: dict[str, Contents | str] = {
-    "": Contents(*_SLIM_LAYERS, ".scoping", ".variables", _CONTRIB, ".inspection", only=known.SLIM),
-    "evaluation": Contents(".training:evaluation"),
-    "layers": Contents(*_SLIM_LAYERS, only=known.SLIM),
-    "layers.initializers": Contents(_INITIALIZERS, only=known.LAYERS),
-    "layers.layers": Contents(".layers"),
-    "layers.normalization": Contents(".layers", only="group_norm instance_norm"),
-    "layers.optimizers": Contents(".training", ".training.optimizers"),
-    "layers.regularizers": Contents(_REGULARIZERS),
-    "layers.summaries": Contents(".training"),
-    "layers.utils": Contents(".layers.utils"),
-    "learning": Contents(".training:learning"),
-    "losses": Contents(".training:losses"),
-    "losses.loss_ops": "tf_slim.losses",
-    "metrics": Contents(".training:metrics"),
-    "model_analyzer": Contents(".inspection:model_analyzer", ".training:model_analyzer"),
-    "nets": Contents(),
-    **{f"nets.{name}": f".nets.{name}" for name in _NETS.split()},
-    "ops": Contents(),
-    "ops.arg_scope": Contents(".scoping", only=known.SLIM),
-    "ops.variables": Contents(".variables", _CONTRIB, only=known.FRAMEWORK),
-    "summaries": Contents(".training:summaries"),
+
+def _each(prefix: str, names: str, entry: Contents | str) -> dict[str, Contents | str]:
+    return {f"{prefix}.{name}": entry for name in names.split()}
+
+
+# TensorFlow's private modules are parts of its public ones, and each is answered from the whole.
+_PRIVATE: dict[str, Contents | str] = {
+    **dict.fromkeys(["", "client", "framework", "layers", "ops", "ops.losses"], Contents()),
+    **dict.fromkeys(["platform", "summary", "training", "util"], Contents()),
+    "client.device_lib": Contents(_HINTS, only="list_local_devices"),
+    "client.session": Contents("tensorflow"),
+    **_each(
+        "framework",
+        "constant_op dtypes ops random_seed smart_cond tensor_shape tensor_util",
+        Contents("tensorflow", ".ops", _CONTRIB),
+    ),
+    **_each("framework", "errors errors_impl", "tensorflow.errors"),
+    **_each("layers", "base convolutional core layers normalization pooling", "tensorflow.layers"),
+    "layers.utils": Contents(".layers.utils", only="constant_value smart_cond"),
+    **_each(
+        "ops",
+        """array_ops check_ops clip_ops control_flow_ops functional_ops gen_array_ops gen_math_ops
+        gradients gradients_impl linalg_ops logging_ops math_ops random_ops script_ops
+        special_math_ops standard_ops state_ops template tensor_array_ops variable_scope
+        variables""",
+        Contents("tensorflow", *_OPS, VariableV1=".variables:Variable"),
+    ),
+    **_each("ops", "gen_image_ops image_ops image_ops_impl", Contents("tensorflow.image", _SNAKE)),
+    **_each("ops", "gen_nn_ops nn nn_impl nn_ops", Contents("tensorflow.nn", _SNAKE)),
+    "ops.init_ops": Contents(
+        _INITIALIZERS,
+        f"{_ADAPTERS}.initializers",
+        identity_initializer=f"{_INITIALIZERS}:Identity",
+        **_LONG,
+    ),
+    **_each("ops.losses", "losses losses_impl", "tensorflow.losses"),
+    "ops.metrics": "tensorflow.metrics",
+    "platform.app": "tensorflow.app",
+    "platform.flags": "tensorflow.flags",
+    "platform.gfile": "tensorflow.gfile",
+    "platform.test": "tensorflow.test",
+    "platform.tf_logging": "tensorflow.logging",
+    "pywrap_tensorflow": Contents("tensorflow.train", only="NewCheckpointReader"),
+    "summary.summary": "tensorflow.summary",
+    **_each(
+        "training",
+        """adadelta adagrad adam checkpoint_management checkpoint_utils ftrl gradient_descent
+        learning_rate_decay momentum optimizer rmsprop saver training training_util""",
+        "tensorflow.train",
+    ),
+    "training.moving_averages": Contents(".training.moving_averages"),
+    "util.compat": "tensorflow.compat",
 }
 
-PATHS: dict[str, Contents | str] = {
+_FRAMEWORK = (".scoping", ".variables", ".checkpoint", *_OPS, _CONTRIB, "tensorflow.train")
+
+_CONTRIBUTED: dict[str, Contents | str] = {
+    **dict.fromkeys(["", "framework.python", "layers.python"], Contents()),
+    "framework": Contents(*_FRAMEWORK, only=known.FRAMEWORK),
+    "framework.python.ops": Contents(*_FRAMEWORK, only=known.FRAMEWORK, shadows=True),
+    "framework.python.ops.arg_scope": "tf_slim.ops.arg_scope",
+    "framework.python.ops.variables": "tf_slim.ops.variables",
+    "layers": Contents(*_SLIM_LAYERS, only=known.LAYERS),
+    "layers.python.layers": "tf_slim.layers",
+    "losses": "tf_slim.losses",
+    "metrics": "tf_slim.metrics",
+    "slim": "tf_slim",
+    "training": Contents(f"{_ADAPTERS}.hparams"),
+    "util": Contents(".ops", only="constant_value"),
+}
+
+_PROTOBUF: dict[str, Contents | str] = {
+    **dict.fromkeys(["", "protobuf"], Contents()),
+    **_each("protobuf", "config_pb2 rewriter_config_pb2", Contents(_PROTOS)),
+    "protobuf.saver_pb2": Contents("tensorflow.train", only="SaverDef"),
+}
+
+# The modules that TF-Slim imports for its own use, and that programs reach through it.
+_LEAKED: dict[str, Any] = {
+    **{
+        name: f"tensorflow.python.ops.{name}"
+        for name in [
+            "array_ops",
+            "clip_ops",
+            "control_flow_ops",
+            "init_ops",
+            "math_ops",
+            "nn",
+            "nn_ops",
+            "random_ops",
+            "variable_scope",
+        ]
+    },
+    **{
+        name: f"tf_slim.layers.{name}"
+        for name in ("initializers", "normalization", "optimizers", "regularizers", "utils")
+    },
+    "dtypes": "tensorflow.dtypes",
+    "logging": "tensorflow.logging",
+    "loss_ops": "tf_slim.losses",
+    "metric_ops": "tf_slim.metrics",
+    "moving_averages": "tensorflow.python.training.moving_averages",
+    "summary": "tensorflow.summary",
+    "train": "tensorflow.train",
+    "variables": "tf_slim.ops.variables",
+}
+
+_SLIM: dict[str, Contents | str] = {
+    "": Contents(*_SLIM_LAYERS, ".scoping", ".variables", only=known.SLIM, **_LEAKED),
+    "evaluation": Contents(".training.evaluation"),
+    "layers": Contents(*_SLIM_LAYERS, only=known.SLIM),
+    "layers.initializers": Contents(_INITIALIZERS, only=known.LAYERS),
+    "layers.layers": Contents(".layers", _inner_flatten=".layers:_inner_flatten"),
+    "layers.normalization": Contents(".layers", only="group_norm instance_norm"),
+    "layers.optimizers": Contents(".training.optimizers"),
+    "layers.regularizers": Contents(_REGULARIZERS),
+    "layers.summaries": "tf_slim.summaries",
+    "layers.utils": Contents(".layers.utils"),
+    "learning": Contents(".training.learning"),
+    "losses": Contents(".training.losses"),
+    "losses.loss_ops": "tf_slim.losses",
+    "metrics": Contents(".training.metrics"),
+    "metrics.metric_ops": "tf_slim.metrics",
+    "model_analyzer": Contents(".inspection:model_analyzer"),
+    "nets": Contents(),
+    **{f"nets.{name}": f".nets.{name}" for name in _NETS.split()},
+    "ops": Contents("tensorflow.python.framework.ops"),
+    "ops.arg_scope": Contents(".scoping", only=known.SLIM),
+    "ops.variables": Contents(".variables", only=known.FRAMEWORK),
+    "python": Contents(),
+    "python.slim": "tf_slim",
+    "summaries": Contents(".training.summaries"),
+}
+
+_TABLES = {
+    "tensorflow": _PUBLIC,
+    "tensorflow.contrib": _CONTRIBUTED,
+    "tensorflow.core": _PROTOBUF,
+    "tensorflow.python": _PRIVATE,
+    "tf_slim": _SLIM,
+}
+
+PATHS = {
     f"{root}.{path}".rstrip("."): entry
-    for root, table in [("tensorflow", _PUBLIC), ("tf_slim", _SLIM)]
+    for root, table in _TABLES.items()
     for path, entry in table.items()
 }
 """Each path's contents, or a reference to the module that it is another name for."""
 
-LEFT_OUT: set[str] = set()
+MENTIONED = [
+    "tensorflow.contrib.rnn",
+    "tensorflow.nn.rnn_cell",
+    "tf_slim.data_decoder",
+    "tf_slim.data_provider",
+    "tf_slim.dataset",
+    "tf_slim.dataset_data_provider",
+    "tf_slim.parallel_reader",
+    "tf_slim.prefetch_queue",
+    "tf_slim.queues",
+    "tf_slim.tfexample_decoder",
+]
+"""Lacking modules that files mention as they load, to subclass from or to give a short name.
+
+Written with a dot, each is a placeholder. `hasattr` and `getattr` still find nothing.
+"""

@@ -1,0 +1,94 @@
+"""List the TensorFlow names that a file or a folder uses and slimlite lacks."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+__all__ = ["configure", "main"]
+
+_NOT_SOURCE = ("__MACOSX", "__pycache__", "node_modules", "site-packages")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments."""
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file or a folder")
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        path.stat()  # Raises if there is no such file.
+        yield path
+    for folder, inner, names in os.walk(path):
+        inner[:] = sorted(
+            name
+            for name in inner
+            if not name.startswith(".")
+            and name not in _NOT_SOURCE
+            and not os.path.exists(os.path.join(folder, name, "pyvenv.cfg"))
+        )
+        for name in sorted(names):
+            if name.lower().endswith((".py", ".ipynb")) and not name.startswith("."):
+                yield Path(folder, name)
+
+
+def _source(file: Path) -> bytes:
+    if file.suffix.lower() == ".ipynb":
+        raise ValueError("it is a notebook. Convert it with `jupyter nbconvert --to script`")
+    source = file.read_bytes()
+    if source.startswith((b"\xff\xfe", b"\xfe\xff")):
+        raise ValueError("it is UTF-16, which Python cannot run. Save it as UTF-8")
+    return source
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, SyntaxError):
+        where = f"line {error.lineno}: " if error.lineno else ""
+        return f"it is not valid Python 3 ({where}{error.msg})"
+    if isinstance(error, RecursionError):
+        return "an expression in it is nested too deeply"
+    return getattr(error, "strerror", None) or str(error)
+
+
+def _shown(file: Path) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(file))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def main(options: argparse.Namespace) -> int:
+    """Print what is lacking. The status is 1 if any of it is used, or if no file could be read."""
+    from slimlite.compat.lacking import advice, spelt
+    from slimlite.compat.scanning import scan
+
+    files = list(dict.fromkeys(file for path in options.paths for file in _files(path)))
+    if not files:
+        raise ValueError(f"There is no Python file in {', '.join(map(str, options.paths))}.")
+    used: dict[str, None] = {}
+    skipped = 0
+    for file in files:
+        try:
+            findings = scan(_source(file))
+        except (OSError, RecursionError, SyntaxError, ValueError) as error:
+            print(f"{_shown(file)}: skipped: {_reason(error)}")
+            skipped += 1
+            continue
+        for line, path, only_imported in findings:
+            print(f"{_shown(file)}:{line}: {spelt(path)}{' (can be imported)' * only_imported}")
+            if not only_imported:
+                used[path] = None
+
+    remedies = [text for text in dict.fromkeys(map(advice, used)) if text]
+    if remedies:
+        print("", *(f"- {text}" for text in remedies), "", sep="\n")
+    read = _counted(len(files) - skipped, "file") + f", skipped {skipped}" * bool(skipped)
+    if skipped == len(files):
+        print(f"Read {read}.")
+        return 1
+    verdict = f"lacks {len(used)}" if used else "has all"
+    print(f"Read {read}. slimlite {verdict} of the TensorFlow names used.")
+    return int(bool(used))

@@ -1,0 +1,76 @@
+"""Run a TensorFlow 1 or TF-Slim script, unchanged, on slimlite."""
+
+from __future__ import annotations
+
+import argparse
+import builtins
+import os
+import runpy
+import sys
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
+
+__all__ = ["configure", "main"]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments."""
+    parser.usage = "%(prog)s [-h] [-m] SCRIPT [ARGS ...]"
+    parser.add_argument("-m", dest="module", action="store_true", help="SCRIPT is a module's name")
+    # One list for both, since argparse would drop a "--" that followed the script.
+    parser.add_argument(
+        "argv", nargs=argparse.REMAINDER, metavar="SCRIPT ARGS", help="as you would give python"
+    )
+
+
+def _execute(script: str, module: ModuleType) -> None:
+    path = os.path.abspath(script)
+    loader = SourceFileLoader("__main__", path)
+    vars(module).update(__file__=path, __loader__=loader, __cached__=None)
+    exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(module))
+
+
+def _show(error: BaseException) -> None:
+    """Print a traceback that starts in the script."""
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
+        trace = trace.tb_next
+    sys.excepthook(type(error), error.with_traceback(trace), trace)
+
+
+def _refuse(message: str) -> int:
+    print(f"slimlite run: error: {message}", file=sys.stderr)
+    return 2
+
+
+def main(options: argparse.Namespace) -> int:
+    """Run the script in this process, as `python` would. Its `SystemExit` passes through."""
+    from slimlite.compat import install
+
+    argv = options.argv[options.argv[:1] == ["--"] :]
+    if not argv:
+        return _refuse("give a script, as in: slimlite run demo.py ARGS")
+    script = argv[0]
+    if os.path.isdir(script) and not options.module:
+        script = os.path.join(script, "__main__.py")
+    if not options.module and not os.access(script, os.R_OK):
+        problem = "may not be read" if os.path.exists(script) else "does not exist"
+        return _refuse(f"{script} {problem}.")
+    if not install():
+        return _refuse("TensorFlow was imported as Python started, so slimlite cannot replace it.")
+
+    folder = os.getcwd() if options.module else os.path.dirname(os.path.realpath(script))
+    if not getattr(sys.flags, "safe_path", sys.flags.isolated):
+        sys.path[0] = folder
+    sys.argv = argv
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module)["__builtins__"] = builtins
+    try:
+        if options.module:
+            runpy.run_module(script, run_name="__main__", alter_sys=True)
+        else:
+            _execute(script, module)
+    except (Exception, KeyboardInterrupt) as error:
+        _show(error)
+        return 130 if isinstance(error, KeyboardInterrupt) else 1
+    return 0

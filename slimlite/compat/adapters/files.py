@@ -1,0 +1,199 @@
+"""`tf.io.gfile`: local files, with TensorFlow's error types."""
+
+from __future__ import annotations
+
+import glob as globbing
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple
+
+from typing_extensions import Self
+
+from slimlite import errors
+
+__all__ = [
+    "GFile",
+    "copy",
+    "exists",
+    "glob",
+    "isdir",
+    "listdir",
+    "makedirs",
+    "mkdir",
+    "remove",
+    "rename",
+    "rmtree",
+    "stat",
+    "walk",
+]
+
+Path = str | bytes | os.PathLike[str]
+
+_ERRORS = {
+    FileNotFoundError: errors.NotFoundError,
+    FileExistsError: errors.AlreadyExistsError,
+    PermissionError: errors.PermissionDeniedError,
+    IsADirectoryError: errors.FailedPreconditionError,
+    NotADirectoryError: errors.FailedPreconditionError,
+}
+
+
+def _local(path: Path) -> str:
+    name = os.fsdecode(path).removeprefix("file://")
+    if name.startswith(("gs://", "s3://", "hdfs://")):
+        raise errors.UnimplementedError(f"slimlite opens only local files. Download {name} first.")
+    return name
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _ERRORS.get(type(error), errors.UnknownError)(str(error)) from None
+
+
+class GFile:
+    """A file that is opened on first use. Text is UTF-8, and line ends are left as they are."""
+
+    def __init__(self, name: Path, mode: str = "r") -> None:
+        if mode.replace("b", "") not in ("r", "w", "a", "r+", "w+", "a+"):
+            raise errors.InvalidArgumentError(f"mode must be r, w or a, and b or +, not {mode!r}.")
+        self.name, self.mode = _local(name), mode
+        self._opened: IO[Any] | None = None
+
+    @property
+    def _file(self) -> IO[Any]:
+        if self._opened is None:
+            text: dict[str, Any] = (
+                {} if "b" in self.mode else {"encoding": "utf-8", "newline": "\n"}
+            )
+            with _translated():
+                self._opened = open(self.name, self.mode, **text)  # noqa: SIM115
+        return self._opened
+
+    def write(self, file_content: str | bytes) -> int:
+        """Write text or bytes, whatever the mode."""
+        if isinstance(file_content, str):
+            return self._file.write(file_content.encode() if "b" in self.mode else file_content)
+        if "b" in self.mode:
+            return self._file.write(file_content)
+        self._file.flush()
+        return int(self._file.buffer.write(file_content))  # type: ignore[attr-defined]
+
+    def size(self) -> int:
+        """The number of bytes in the file."""
+        return stat(self.name).length
+
+    def close(self) -> None:
+        """Close the file."""
+        if self._opened is not None:
+            self._opened.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._file, name)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._file)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Statistics(NamedTuple):
+    """What `stat` gives."""
+
+    length: int
+    mtime_nsec: int
+    is_directory: bool
+
+
+def exists(path: Path) -> bool:
+    """Whether there is such a file or folder."""
+    return os.path.exists(_local(path))
+
+
+def isdir(path: Path) -> bool:
+    """Whether there is such a folder."""
+    return os.path.isdir(_local(path))
+
+
+def glob(pattern: Path | list[Path] | tuple[Path, ...]) -> list[str]:
+    """The paths that match a pattern, or any of several."""
+    patterns = pattern if isinstance(pattern, list | tuple) else [pattern]
+    return [path for each in patterns for path in sorted(globbing.glob(_local(each)))]
+
+
+@_translated()
+def listdir(path: Path) -> list[str]:
+    """The names in a folder."""
+    return os.listdir(_local(path))
+
+
+@_translated()
+def makedirs(path: Path) -> None:
+    """Make a folder and its parents, unless they exist."""
+    os.makedirs(_local(path) or ".", exist_ok=True)
+
+
+@_translated()
+def mkdir(path: Path) -> None:
+    """Make a folder, unless it exists."""
+    if not isdir(path):
+        os.mkdir(_local(path))
+
+
+@_translated()
+def remove(path: Path) -> None:
+    """Delete a file."""
+    os.remove(_local(path))
+
+
+@_translated()
+def rmtree(path: Path) -> None:
+    """Delete a folder and all that is in it, or a file."""
+    (shutil.rmtree if isdir(path) else os.remove)(_local(path))
+
+
+def _target(path: Path, overwrite: bool) -> str:
+    if not overwrite and exists(path):
+        raise errors.AlreadyExistsError(
+            f"{_local(path)} exists. Pass overwrite=True to replace it."
+        )
+    return _local(path)
+
+
+@_translated()
+def copy(src: Path, dst: Path, overwrite: bool = False) -> None:
+    """Copy a file."""
+    shutil.copyfile(_local(src), _target(dst, overwrite))
+
+
+@_translated()
+def rename(src: Path, dst: Path, overwrite: bool = False) -> None:
+    """Move a file or a folder."""
+    os.replace(_local(src), _target(dst, overwrite))
+
+
+@_translated()
+def stat(path: Path) -> Statistics:
+    """A file's size and time of change."""
+    found = os.stat(_local(path))
+    return Statistics(found.st_size, found.st_mtime_ns, isdir(path))
+
+
+def walk(
+    top: Path, topdown: bool = True, onerror: Callable[[OSError], object] | None = None
+) -> Iterator[tuple[str, list[str], list[str]]]:
+    """Each folder under `top`, with the names of its folders and of its files."""
+    return os.walk(_local(top), topdown, onerror)
