@@ -126,7 +126,7 @@ class FastStep(Step):
             try:
                 out = np.empty(shape, np.float32) if self._fresh else arena.empty(shape)
                 done = fast(self._backend, values, out)
-            except MemoryError as error:
+            except (MemoryError, ValueError) as error:
                 raise self.nodes[0].failure(error, [values[self.inputs[0]].shape]) from None
             if done:
                 values[fast.result] = fast.outward(out)

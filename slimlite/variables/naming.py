@@ -41,7 +41,7 @@ class OpenedScopes:
     def close_within(self, path: str) -> None:
         """Forget the scopes inside this one."""
         for parent in [
-            each for each in self._children if not path or f"{each}/".startswith(f"{path}/")
+            each for each in list(self._children) if not path or f"{each}/".startswith(f"{path}/")
         ]:
             del self._children[parent]
             self._owned.discard(parent)
