@@ -1,0 +1,48 @@
+"""Write a model and its weights as an ONNX file."""
+
+from __future__ import annotations
+
+import argparse
+
+from slimlite.cli import models
+
+__all__ = ["configure", "main"]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Add MODEL, its options, and the file to write."""
+    models.add_arguments(parser)
+    add = parser.add_argument
+    add("-o", "--output", required=True, metavar="OUT.onnx", help="the file to write")
+    add("--dynamic", action="store_true", help="leave the image size open, like the batch size")
+    add(
+        "--layer",
+        action="append",
+        dest="layers",
+        metavar="NAME",
+        help="output this layer instead of the function's result; may be repeated",
+    )
+
+
+def main(options: argparse.Namespace) -> int:
+    """Build the model, restore it and export it."""
+    from slimlite.export import export_onnx
+    from slimlite.graph.sizes import show
+
+    shape = None
+    if options.dynamic:
+        if options.size:
+            raise ValueError("--dynamic leaves the image size open and --size fixes it. Give one.")
+        channels = options.channels or 3
+        first = options.layout == "NCHW"
+        shape = (None, channels, None, None) if first else (None, None, None, channels)
+    model = models.build(options, shape)
+    outputs = {name: model.layers[name] for name in options.layers or ()} or model.outputs
+    models.load_weights(model, options)
+    export_onnx(outputs, options.output, inputs=model.inputs)
+
+    print(f"Wrote {options.output}")
+    print(f"  input   {model.inputs.op.name}  {model.inputs.dtype}{show(model.inputs.sizes)}")
+    for name, tensor in outputs.items():
+        print(f"  output  {name}  {tensor.dtype}{show(tensor.sizes)}")
+    return 0

@@ -1,0 +1,204 @@
+"""Converters for element-wise ops, reductions, products and normalization."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from slimlite.export.builder import Value, channels_first
+from slimlite.export.converters.table import CONVERTERS, converts
+
+__all__: list[str] = []
+
+_SAME_NAME = (
+    *("Abs", "Acos", "Acosh", "Add", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh"),
+    *("Elu", "Equal", "Erf", "Exp", "Floor", "Greater", "IsInf", "Less", "Log", "Mul", "Neg"),
+    *("Pow", "Reciprocal", "Relu", "Selu", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus"),
+    *("Softsign", "Sqrt", "Sub", "Tan", "Tanh"),
+)
+_RENAMED = {
+    "AddV2": "Add",
+    "GreaterEqual": "GreaterOrEqual",
+    "IsNan": "IsNaN",
+    "LessEqual": "LessOrEqual",
+    "LogicalAnd": "And",
+    "LogicalNot": "Not",
+    "LogicalOr": "Or",
+    "LogicalXor": "Xor",
+    "Maximum": "Max",
+    "Minimum": "Min",
+    "RealDiv": "Div",
+    "Rint": "Round",
+    "TruncateDiv": "Div",
+}
+_REDUCTIONS = {"All": "Min", "Any": "Max", **{k: k for k in ("Sum", "Mean", "Prod", "Max", "Min")}}
+
+
+def _floor_mod(x: Value, y: Value) -> Value:
+    if x.dtype.kind != "f":
+        return x % y
+    rest = x.apply("Mod", y, fmod=1)
+    return x.builder.where(rest.apply("Sign") * y < 0, rest + y, rest)
+
+
+def _floor_div(x: Value, y: Value) -> Value:
+    quotient = (x - _floor_mod(x, y)) / y
+    return quotient.apply("Round") if x.dtype.kind == "f" else quotient
+
+
+def _square(x: Value) -> Value:
+    return x * x
+
+
+def _log1p(x: Value) -> Value:
+    # Dividing by what was really added to 1 keeps the digits of a small x.
+    added = (x + 1) - 1
+    return x.builder.where(added.equals(0), x, (x + 1).apply("Log") * (x / added).minimum(2))
+
+
+_FORMULAS: dict[str, Callable[..., Any]] = {
+    "AddN": lambda *terms: functools.reduce(operator.add, terms),
+    "DivNoNan": lambda x, y: x.builder.where(y.equals(0), 0, x / y),
+    "Erfc": lambda x: 1 - x.apply("Erf"),
+    "Expm1": lambda x: (x / 2).apply("Tanh") * (x.apply("Exp") + 1),
+    "FloorDiv": _floor_div,
+    "FloorMod": _floor_mod,
+    "IsFinite": lambda x: x.apply("Abs") < np.inf,
+    "Log1p": _log1p,
+    "NotEqual": lambda x, y: x.equals(y).apply("Not"),
+    "Relu6": lambda x: x.apply("Clip", x.dtype.type(0), x.dtype.type(6)),
+    "Round": lambda x: x.apply("Round") if x.dtype.kind == "f" else x,
+    "Rsqrt": lambda x: x.apply("Sqrt").apply("Reciprocal"),
+    "SelectV2": lambda condition, x, y: x.builder.where(condition, x, y),
+    "Square": _square,
+    "SquaredDifference": lambda x, y: _square(x - y),
+    "TruncateMod": lambda x, y: x.apply("Mod", y, fmod=1),
+}
+
+
+def _elementwise(op: Any, *inputs: Value) -> Value:
+    (x, *others), order = inputs[0].builder.aligned(inputs)
+    if op.type in _FORMULAS:
+        result: Value = _FORMULAS[op.type](x, *others)
+        return result.ordered(order)
+    return x.apply(_RENAMED.get(op.type, op.type), *others).ordered(order)
+
+
+CONVERTERS.update(dict.fromkeys((*_SAME_NAME, *_RENAMED, *_FORMULAS), _elementwise))
+
+
+@converts("Cast")
+def _cast(op: Any, x: Value) -> Value:
+    return x.cast(op.dtype.numpy)
+
+
+@converts("LeakyRelu")
+def _leaky_relu(op: Any, x: Value) -> Value:
+    return x.apply("LeakyRelu", alpha=float(op.alpha))
+
+
+@converts("Softmax", "LogSoftmax")
+def _softmax(op: Any, x: Value) -> Value:
+    return x.apply(op.type, axis=x.stored(op.axis))
+
+
+@converts("Select")
+def _select(op: Any, condition: Value, x: Value, y: Value) -> Value:
+    if condition.sizes is not None and len(condition.sizes) == 1 < x.rank:  # It chooses rows.
+        rows = condition.apply("Unsqueeze", list(range(1, x.rank)))
+        return x.builder.where(rows, x.arranged(), y.arranged())
+    values, order = x.builder.aligned([condition, x, y])
+    return x.builder.where(*values).ordered(order)
+
+
+def _along(vector: Value, x: Value, axis: int) -> Value:
+    """A vector, shaped to broadcast along one axis of `x` as that is stored."""
+    if x.order is None and axis == -1:
+        return vector
+    sizes = [-1] + [1] * (x.rank - 1 - x.stored(axis))
+    if vector.array is not None:
+        return x.builder.constant(vector.array.reshape(sizes))
+    return vector.apply("Reshape", sizes)
+
+
+@converts("BiasAdd")
+def _bias_add(op: Any, x: Value, bias: Value) -> Value:
+    return x.apply("Add", _along(bias, x, op.channel_axis))
+
+
+def _reduced(kind: str, x: Value, axes: Any, keep: bool) -> Value:
+    if axes is None:
+        return x.apply(kind, keepdims=int(keep)).ordered(None)
+    if not axes:
+        return x
+    stored = sorted({x.stored(axis if x.sizes is None else axis % x.rank) for axis in axes})
+    y = x.apply(kind, stored, keepdims=int(keep))
+    return y if keep else y.ordered(x.order_without(axes))
+
+
+@converts(*_REDUCTIONS)
+def _reduction(op: Any, x: Value) -> Value:
+    x = x.cast(np.int32) if x.dtype.kind != "f" and x.dtype.itemsize < 4 else x
+    return _reduced("Reduce" + _REDUCTIONS[op.type], x, op.axis, op.keep_dims)
+
+
+@converts("ArgMax", "ArgMin")
+def _arg_extreme(op: Any, x: Value) -> Value:
+    return x.apply(op.type, axis=x.stored(op.axis), keepdims=0).ordered(x.order_without([op.axis]))
+
+
+@converts("L2Loss")
+def _l2_loss(op: Any, x: Value) -> Value:
+    return _reduced("ReduceSumSquare", x, None, False) / 2
+
+
+@converts("SoftmaxCrossEntropyWithLogits")
+def _cross_entropy(op: Any, logits: Value, labels: Value) -> Value:
+    terms = logits.arranged().apply("LogSoftmax", axis=op.axis) * labels.arranged()
+    return _reduced("ReduceSum", terms, [op.axis], False).apply("Neg")
+
+
+@converts("SparseSoftmaxCrossEntropyWithLogits")
+def _sparse_cross_entropy(op: Any, logits: Value, labels: Value) -> Value:
+    places = labels.arranged().cast(np.int64).apply("Unsqueeze", [-1])
+    picked = logits.arranged().apply("LogSoftmax", axis=-1).apply("GatherElements", places, axis=-1)
+    return picked.apply("Squeeze", [-1]).apply("Neg")
+
+
+@converts("MatMul")
+def _matmul(op: Any, a: Value, b: Value) -> Value:
+    def matrix(x: Value, transpose: bool) -> Value:
+        return x.arranged((*range(x.rank - 2), x.rank - 1, x.rank - 2) if transpose else None)
+
+    return a.builder.add("MatMul", matrix(a, op.transpose_a), matrix(b, op.transpose_b))
+
+
+@converts("FusedBatchNormV3")
+def _batch_norm(op: Any, x: Value, scale: Value, offset: Value, *given: Value) -> list[Value]:
+    x, channel = x.cast(scale.dtype), 1 if op.channels_first else x.rank - 1
+    if not op.is_training:
+        x = x.arranged(None if op.channels_first else channels_first(x.rank))
+        y = x.apply("BatchNormalization", scale, offset, *given, epsilon=float(op.epsilon))
+        return [y, *given, given[1]]
+    axes = [axis for axis in range(x.rank) if axis != channel]
+    stored = [x.stored(axis) for axis in axes]
+
+    def mean_of(values: Value) -> Value:
+        # An axis at a time: one float32 sum over a whole image loses digits.
+        for axis in sorted(stored, reverse=True):
+            values = values.apply("ReduceMean", [axis])
+        return values
+
+    mean = mean_of(x)
+    centred = x - mean
+    variance = mean_of(centred * centred)
+    factor = _along(scale, x, channel) / (variance + op.epsilon).apply("Sqrt")
+    y = (centred * factor + _along(offset, x, channel)).ordered(x.order)
+    mean, variance = (x.builder.add("Reshape", each, [-1]) for each in (mean, variance))
+    terms = x.builder.constant(math.prod(x.size(axis) for axis in axes)).cast(x.dtype)
+    return [y, mean, variance * terms / (terms - 1).maximum(1), variance]

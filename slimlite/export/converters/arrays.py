@@ -1,0 +1,214 @@
+"""Converters for the ops that make, move, cut and join elements."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from slimlite.export.builder import Unsupported, Value
+from slimlite.export.converters.table import converts
+
+__all__: list[str] = []
+
+_FAR = int(np.iinfo(np.int64).max)
+
+
+def _sizes(vector: Value) -> Value:
+    """A shape argument as ONNX takes it."""
+    wide = vector.cast(np.int64)
+    return wide if wide.sizes is not None and wide.rank == 1 else wide.apply("Reshape", [-1])
+
+
+@converts("Identity", "StopGradient", "PlaceholderWithDefault")
+def _identity(op: Any, x: Value) -> Value:
+    return x
+
+
+@converts("Shape")
+def _shape(op: Any, x: Value) -> Value:
+    stored = x.builder.add("Shape", x)
+    return stored if x.order is None else stored.apply("Gather", np.argsort(x.order))
+
+
+@converts("Size")
+def _size(op: Any, x: Value) -> Value:
+    return x.builder.add("Size", x)
+
+
+@converts("Reshape")
+def _reshape(op: Any, x: Value, shape: Value) -> Value:
+    empty = shape.array is not None and not shape.array.all()
+    return x.arranged().apply("Reshape", _sizes(shape), allowzero=int(empty))
+
+
+@converts("ExpandDims")
+def _expand_dims(op: Any, x: Value) -> Value:
+    return x.arranged().apply("Unsqueeze", [op.axis])
+
+
+@converts("Squeeze")
+def _squeeze(op: Any, x: Value) -> Value:
+    if not op.squeeze_dims:
+        return x.arranged().apply("Squeeze")
+    axes = [x.stored(axis) for axis in op.squeeze_dims]
+    return x.apply("Squeeze", axes).ordered(x.order_without(op.squeeze_dims))
+
+
+@converts("Transpose")
+def _transpose(op: Any, x: Value) -> Value:
+    perm = range(x.rank)[::-1] if op.perm is None else [a % len(op.perm) for a in op.perm]
+    return x.ordered([perm.index(axis) for axis in x.order or range(len(perm))])
+
+
+@converts("Tile")
+def _tile(op: Any, x: Value, multiples: Value) -> Value:
+    return x.apply("Tile", x.builder.vector(x.permuted(multiples.entries())))
+
+
+@converts("ConcatV2")
+def _concat(op: Any, *parts: Value) -> Value:
+    (first, *rest), _ = parts[0].builder.aligned(parts)
+    return first.apply("Concat", *rest, axis=first.stored(op.axis))
+
+
+@converts("Pack")
+def _pack(op: Any, *parts: Value) -> Value:
+    expanded = (each.arranged().apply("Unsqueeze", [op.axis]) for each in parts)
+    return parts[0].builder.add("Concat", *expanded, axis=op.axis)
+
+
+def _picked(x: Value, axis: int, index: int | Value) -> Value:
+    return x.apply("Gather", index, axis=x.stored(axis)).ordered(x.order_without([axis]))
+
+
+@converts("Unpack")
+def _unpack(op: Any, x: Value) -> list[Value]:
+    return [_picked(x, op.axis, index) for index in range(op.num)]
+
+
+@converts("Split", "SplitV")
+def _split(op: Any, x: Value, lengths: Value | None = None) -> list[Value]:
+    graph, axis = x.builder, x.stored(op.axis)
+    if lengths is None:
+        parts = graph.add_several("Split", op.num, x, axis=axis, num_outputs=op.num)
+    else:
+        given = lengths.cast(np.int64)
+        rest = x.size(op.axis) - given.maximum(0).apply("ReduceSum")
+        sizes = graph.where(given < 0, rest, given)
+        parts = graph.add_several("Split", op.num, x, sizes, axis=axis)
+    return [each.ordered(x.order) for each in parts]
+
+
+def _sliced(x: Value, cuts: dict[int, slice]) -> Value:
+    rows = []
+    for axis, cut in cuts.items():
+        if isinstance(cut.step, Value):
+            raise Unsupported("its step is computed while running")
+        step = cut.step or 1
+        if cut.start is not None or cut.stop is not None or step != 1:
+            start = (0 if step > 0 else -1) if cut.start is None else cut.start
+            stop = (_FAR if step > 0 else -_FAR) if cut.stop is None else cut.stop
+            rows.append((start, stop, x.stored(axis), step))
+    return x.apply("Slice", *map(x.builder.vector, zip(*rows))) if rows else x
+
+
+@converts("StridedSlice")
+def _strided_slice(op: Any, x: Value, *bounds: Value) -> Value:
+    index = list(op.index(*(each.entries() for each in bounds)))
+    gap = next(place for place, entry in enumerate(index) if entry is ...)
+    before, after = index[:gap], index[gap + 1 :]
+
+    def numbered(entries: list[Any], tail: list[Any]) -> dict[int, Any]:
+        """Entries by axis. Those after the ellipsis count from the end, as the rank may be open."""
+        return {**dict(enumerate(entries)), **dict(enumerate(tail, -len(tail)))}
+
+    old = numbered(*([e for e in part if e is not None] for part in (before, after)))
+    y = _sliced(x, {axis: entry for axis, entry in old.items() if isinstance(entry, slice)})
+    for axis in sorted(old, key=abs, reverse=True):
+        if not isinstance(old[axis], slice):
+            y = _picked(y, axis, old[axis])
+    kept = ([e for e in part if e is None or isinstance(e, slice)] for part in (before, after))
+    new = [axis for axis, entry in numbered(*kept).items() if entry is None]
+    return y.arranged().apply("Unsqueeze", new) if new else y
+
+
+@converts("Slice")
+def _slice(op: Any, x: Value, begin: Value, size: Value) -> Value:
+    def stop(start: Any, length: Any) -> Any:
+        if isinstance(length, Value):
+            return x.builder.where(length < 0, _FAR, start + length)
+        return None if length < 0 else start + length
+
+    pairs = enumerate(zip(begin.entries(), size.entries()))
+    return _sliced(x, {axis: slice(start, stop(start, n)) for axis, (start, n) in pairs})
+
+
+@converts("ReverseV2")
+def _reverse(op: Any, x: Value) -> Value:
+    return _sliced(x, dict.fromkeys(op.axis, slice(None, None, -1)))
+
+
+@converts("GatherV2")
+def _gather(op: Any, x: Value, indices: Value) -> Value:
+    x = x if indices.sizes is not None and indices.rank == 1 else x.arranged()
+    return x.apply("Gather", indices.arranged().cast(np.int64), axis=x.stored(op.axis))
+
+
+@converts("Pad", "PadV2", "MirrorPad")
+def _pad(op: Any, x: Value, paddings: Value, *value: Value) -> Value:
+    graph, amounts = x.builder, paddings.entries()
+    before, after, mode = amounts[::2], amounts[1::2], getattr(op, "mode", "constant").lower()
+    if not amounts:
+        return x
+    if mode != "symmetric":
+        return x.apply(
+            "Pad", graph.vector(x.permuted(before) + x.permuted(after)), *value, mode=mode
+        )
+    y = x
+    for axis, (low, high) in enumerate(zip(before, after)):
+        if (low, high) != (0, 0):
+            size = x.size(axis)
+            places = graph.add("Range", 0 - low, size + high, 1)
+            places = places.maximum(-1 - places)
+            y = y.apply("Gather", places.minimum(2 * size - 1 - places), axis=x.stored(axis))
+    return y
+
+
+@converts("Fill")
+def _fill(op: Any, dims: Value, value: Value) -> Value:
+    return value.apply("Expand", _sizes(dims))
+
+
+@converts("BroadcastTo")
+def _broadcast_to(op: Any, x: Value, shape: Value) -> Value:
+    return x.arranged().apply("Expand", _sizes(shape))
+
+
+@converts("Range")
+def _range(op: Any, start: Value, limit: Value, delta: Value) -> Value:
+    return start.apply("Range", limit, delta)
+
+
+@converts("OneHot")
+def _one_hot(op: Any, indices: Value, depth: Value, on: Value, off: Value) -> Value:
+    # ONNX's own OneHot counts negative indices from the end; here they give a row of `off`.
+    graph = indices.builder
+    classes = graph.add("Range", 0, depth.cast(np.int64), 1)
+    hot = indices.arranged().cast(np.int64).apply("Unsqueeze", [-1]).equals(classes)
+    y = graph.where(hot, on, off)
+    if op.axis == -1:
+        return y
+    axis = op.axis % (indices.rank + 1)
+    return y.ordered([*(each for each in range(indices.rank + 1) if each != axis), axis])
+
+
+@converts("Where")
+def _where(op: Any, condition: Value) -> Value:
+    return condition.arranged().cast(bool).apply("NonZero").ordered((1, 0))
+
+
+@converts("RandomUniform", "RandomStandardNormal")
+def _random(op: Any, shape: Value) -> Value:
+    kind = "RandomUniformLike" if op.type == "RandomUniform" else "RandomNormalLike"
+    return shape.builder.add("Expand", np.float32(0), _sizes(shape)).apply(kind)
