@@ -14,7 +14,7 @@ from slimlite.graph import (
 )
 from slimlite.ops import array, convert_to_tensor, math, nn
 from slimlite.training import formulas
-from slimlite.training.weighting import as_floats, broadcast_weights, fit_rank, safe_divide
+from slimlite.training.weighting import as_floats, broadcast_weights, fit_rank
 
 __all__ = [
     "Reduction",
@@ -130,11 +130,11 @@ def compute_weighted_loss(
         if reduction != Reduction.NONE:
             loss = math.reduce_sum(loss)
         if reduction == Reduction.MEAN:
-            loss = safe_divide(loss, math.reduce_sum(weights), "value")
+            loss = math.div_no_nan(loss, math.reduce_sum(weights), "value")
         elif reduction == Reduction.SUM_OVER_BATCH_SIZE:
-            loss = safe_divide(loss, array.cast(array.size(values), "float32"), "value")
+            loss = math.div_no_nan(loss, array.cast(array.size(values), "float32"), "value")
         elif reduction == _BY_NONZERO:
-            loss = safe_divide(loss, math.reduce_sum(_present(weights)), "value")
+            loss = math.div_no_nan(loss, math.reduce_sum(_present(weights)), "value")
         loss = array.cast(loss, given.dtype)
         add_loss(loss, loss_collection)
         return loss
@@ -294,8 +294,8 @@ def mean_pairwise_squared_error(
         weights, axes = array.cast(weights, "float32"), formulas.example_axes(errors)
         count = math.reduce_sum(_present(broadcast_weights(weights, errors)), axes, True)
         others = math.maximum(count - 1.0, 0.0)
-        squares = safe_divide(math.reduce_sum(math.square(errors), axes, True), others)
-        shift = safe_divide(math.square(math.reduce_sum(errors, axes, True)), count * others)
+        squares = math.div_no_nan(math.reduce_sum(math.square(errors), axes, True), others)
+        shift = math.div_no_nan(math.square(math.reduce_sum(errors, axes, True)), count * others)
         loss = math.reduce_sum(2.0 * (squares - shift) * weights, name="value")
         add_loss(loss, loss_collection)
         return loss

@@ -71,4 +71,4 @@ def _see(ops: Sequence[Operation]) -> None:
         ops[0].graph.attached(_Watcher).see(set(ops))
 
 
-getattr(program, "on_pruned", []).append(_see)
+program.on_pruned.append(_see)

@@ -1,5 +1,6 @@
 """`slim.learning`: building a training step, and running it in a loop."""
 
+from slimlite.training.loop import train, train_step
 from slimlite.training.train_ops import (
     add_gradients_summaries,
     clip_gradient_norms,
@@ -12,4 +13,6 @@ __all__ = [
     "clip_gradient_norms",
     "create_train_op",
     "multiply_gradients",
+    "train",
+    "train_step",
 ]

@@ -7,7 +7,7 @@ from slimlite.ops import array, convert_to_tensor, math, nn
 from slimlite.scoping import add_arg_scope
 from slimlite.training import core_losses, formulas
 from slimlite.training.core_losses import get_losses, get_regularization_losses, get_total_loss
-from slimlite.training.weighting import as_floats, broadcast_weights, fit_rank, safe_divide
+from slimlite.training.weighting import as_floats, broadcast_weights, fit_rank
 
 __all__ = [
     "absolute_difference",
@@ -29,7 +29,7 @@ __all__ = [
 
 @add_arg_scope
 def add_loss(loss: TensorLike, loss_collection: str | None = GraphKeys.LOSSES) -> None:
-    """Count a loss in `get_total_loss`. Every loss here calls it, so `arg_scope` can divert them."""
+    """Count a loss in `get_total_loss`. All losses here call it, so `arg_scope` reaches them."""
     core_losses.add_loss(loss, loss_collection)
 
 
@@ -74,7 +74,7 @@ def compute_weighted_loss(
             weights, rank = array.squeeze(weights, [-1]), rank - 1
         values = array.cast(given, "float32")
         count = math.reduce_sum(_counts(values, weights, rank))
-        loss = safe_divide(_weighted_sum(values, weights, rank), count, "value")
+        loss = math.div_no_nan(_weighted_sum(values, weights, rank), count, "value")
         loss = array.cast(loss, given.dtype)
         add_loss(loss)
         return loss
@@ -194,8 +194,8 @@ def mean_pairwise_squared_error(
         if rank > 1:
             raise ValueError(f"weights must be a scalar or one per example, not {weights.shape}.")
         count = _counts(errors, weights * array.ones(array.shape(errors)[:1]), 1)
-        squares = safe_divide(math.reduce_sum(math.square(errors), axes), count)
-        shift = math.square(safe_divide(math.reduce_sum(errors, axes), count))
+        squares = math.div_no_nan(math.reduce_sum(math.square(errors), axes), count)
+        shift = math.square(math.div_no_nan(math.reduce_sum(errors, axes), count))
         loss = _weighted_sum(2.0 * (squares - shift), weights, rank, "value")
         add_loss(loss)
         return loss

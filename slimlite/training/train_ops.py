@@ -13,11 +13,13 @@ from slimlite.graph import GraphKeys, Operand, Tensor, TensorLike, graph_of, nam
 from slimlite.kernels.window import Array
 from slimlite.ops import array, convert_to_tensor, math, with_dependencies
 from slimlite.ops.base import Op
+from slimlite.training import summary
 from slimlite.training.optimizer import GradsAndVars, Optimizer
 from slimlite.variables import get_or_create_global_step
 
 __all__ = [
     "DEFAULT",
+    "NOT_FINITE",
     "add_gradients_summaries",
     "after_updates",
     "clip_gradient_norms",
@@ -25,6 +27,9 @@ __all__ = [
     "multiply_gradients",
     "or_default",
 ]
+
+
+NOT_FINITE = "LossTensor is inf or nan"
 
 
 class _Default(enum.Enum):
@@ -55,7 +60,7 @@ class CheckLoss(Op):
     def compute(self, x: Array) -> Array:
         if not np.isfinite(x).all():
             raise ValueError(
-                f"LossTensor is inf or nan: the loss is {x}. Look for NaN in the inputs, or lower "
+                f"{NOT_FINITE}: the loss is {x}. Look for NaN in the inputs, or lower "
                 "the learning rate."
             )
         return x
@@ -106,14 +111,12 @@ def multiply_gradients(
 
 def add_gradients_summaries(grads_and_vars: Iterable[tuple[Any, Any]]) -> list[Tensor]:
     """Add a histogram of each gradient, and a scalar summary of its norm."""
-    from slimlite.training import summary
-
     summaries = []
     for gradient, variable in grads_and_vars:
         if gradient is not None:
             name, norm = variable.op.name, math.global_norm([gradient])
-            summaries.append(summary.histogram(f"{name}/gradient", gradient))
-            summaries.append(summary.scalar(f"{name}/gradient_norm", norm))
+            summaries.append(summary.histogram(f"{name}_gradient", gradient))
+            summaries.append(summary.scalar(f"{name}_gradient_norm", norm))
     return summaries
 
 
@@ -158,7 +161,7 @@ def create_train_op(
         raise TypeError(f"total_loss must be a tensor, not {type(total_loss).__name__}.")
     if isinstance(optimizer, type) or not hasattr(optimizer, "apply_gradients"):
         raise TypeError(
-            f"optimizer must be one such as slim.optimizers.AdamOptimizer(0.001), not {optimizer!r}."
+            f"optimizer must be one such as slim.optimizers.AdamOptimizer(), not {optimizer!r}."
         )
     graph = total_loss.graph
     with graph.as_default():

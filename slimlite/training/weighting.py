@@ -7,16 +7,17 @@ import numpy as np
 from slimlite.graph import Operation, Spec, Tensor, TensorLike
 from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.kernels.window import Array
-from slimlite.ops import array, convert_to_tensor, math
+from slimlite.ops import array, convert_to_tensor
 from slimlite.ops.base import Op
 
-__all__ = ["as_floats", "broadcast_weights", "check_same_shape", "fit_rank", "safe_divide"]
+__all__ = ["as_floats", "broadcast_weights", "check_same_shape", "fit_rank"]
 
 
 class BroadcastWeights(Op):
     """Weights in the shape of the values. NumPy's rule would accept weights on the wrong axis."""
 
     signature = "TA"
+    broadcasts = True
 
     def shape(self, weights: Spec, values: Spec) -> Sizes:
         if weights.sizes and values.sizes is not None:
@@ -32,15 +33,13 @@ class BroadcastWeights(Op):
     def compute(self, weights: Array, values: Array) -> Array:
         return np.broadcast_to(weights, values.shape)
 
-    broadcasts = True
-
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         return [dy]
 
 
-def broadcast_weights(weights: TensorLike, values: Tensor) -> Tensor:
-    """A weight for each of the values, in their type."""
-    return BroadcastWeights()(array.cast(weights, values.dtype), values, name="broadcast_weights")
+def broadcast_weights(weights: TensorLike, values: Tensor, dtype: str = "float32") -> Tensor:
+    """A weight for each of the values."""
+    return BroadcastWeights()(array.cast(weights, dtype), values, name="broadcast_weights")
 
 
 class FitRank(Op):
@@ -99,10 +98,3 @@ def as_floats(predictions: TensorLike, labels: TensorLike) -> tuple[Tensor, Tens
     pair = array.cast(predictions, "float32"), array.cast(labels, "float32")
     check_same_shape(*pair)
     return pair
-
-
-def safe_divide(numerator: Tensor, denominator: Tensor, name: str | None = None) -> Tensor:
-    """The quotient, or 0 where the denominator is 0."""
-    empty = math.equal(denominator, 0)
-    quotient = numerator / array.where_v2(empty, array.ones_like(denominator), denominator)
-    return array.where_v2(empty, array.zeros_like(quotient), quotient, name=name)

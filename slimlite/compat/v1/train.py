@@ -20,6 +20,8 @@ from slimlite.training.algorithms import (
     MomentumOptimizer,
     RMSPropOptimizer,
 )
+from slimlite.training.events import summary_iterator
+from slimlite.training.moving_averages import ExponentialMovingAverage
 from slimlite.training.optimizer import Optimizer
 from slimlite.training.schedules import (
     cosine_decay,
@@ -29,6 +31,15 @@ from slimlite.training.schedules import (
     natural_exp_decay,
     piecewise_constant,
     polynomial_decay,
+)
+from slimlite.training.supervision import (
+    Coordinator,
+    SaverDef,
+    Supervisor,
+    global_step,
+    init_from_checkpoint,
+    limit_epochs,
+    start_queue_runners,
 )
 from slimlite.variables import (
     Saver,
@@ -43,6 +54,8 @@ __all__ = [
     "AdagradOptimizer",
     "AdamOptimizer",
     "CheckpointReader",
+    "Coordinator",
+    "ExponentialMovingAverage",
     "FtrlOptimizer",
     "GradientDescentOptimizer",
     "MomentumOptimizer",
@@ -50,6 +63,8 @@ __all__ = [
     "Optimizer",
     "RMSPropOptimizer",
     "Saver",
+    "SaverDef",
+    "Supervisor",
     "assert_global_step",
     "checkpoint_exists",
     "cosine_decay",
@@ -59,16 +74,23 @@ __all__ = [
     "get_checkpoint_state",
     "get_global_step",
     "get_or_create_global_step",
+    "global_step",
+    "init_from_checkpoint",
     "inverse_time_decay",
     "latest_checkpoint",
+    "limit_epochs",
     "list_variables",
     "load_checkpoint",
     "load_variable",
     "natural_exp_decay",
     "piecewise_constant",
+    "piecewise_constant_decay",
     "polynomial_decay",
     "remove_checkpoint",
+    "start_queue_runners",
+    "summary_iterator",
     "update_checkpoint_state",
 ]
 
 NewCheckpointReader = CheckpointReader
+piecewise_constant_decay = piecewise_constant

@@ -1,0 +1,239 @@
+"""TensorBoard's event files, and the messages in them."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import platform
+import struct
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from typing_extensions import Self
+
+from slimlite.checkpoint.crc import masked_crc
+from slimlite.checkpoint.schema import Schema
+from slimlite.errors import DataLossError, NotFoundError, UnimplementedError
+from slimlite.graph import Graph, Operand
+from slimlite.scoping import warn
+
+__all__ = ["MESSAGES", "FileWriter", "summary_iterator"]
+
+MESSAGES = Schema(
+    "events",
+    {
+        "Event": {
+            "wall_time": (1, "double"),
+            "step": (2, "int64"),
+            "file_version": (3, "string"),
+            "graph_def": (4, "bytes"),
+            "summary": (5, "Summary"),
+            "session_log": (7, "SessionLog"),
+        },
+        "SessionLog": {
+            "status": (1, "int32"),
+            "checkpoint_path": (2, "string"),
+            "msg": (3, "string"),
+        },
+        "Summary": {"value": (1, "repeated Value")},
+        "Value": {
+            "tag": (1, "string"),
+            "simple_value": (2, "float"),
+            "image": (4, "Image"),
+            "histo": (5, "HistogramProto"),
+            "tensor": (8, "Strings"),
+            "metadata": (9, "Metadata"),
+        },
+        "Image": {
+            "height": (1, "int32"),
+            "width": (2, "int32"),
+            "colorspace": (3, "int32"),
+            "encoded_image_string": (4, "bytes"),
+        },
+        "HistogramProto": {
+            "min": (1, "double"),
+            "max": (2, "double"),
+            "num": (3, "double"),
+            "sum": (4, "double"),
+            "sum_squares": (5, "double"),
+            "bucket_limit": (6, "repeated double"),
+            "bucket": (7, "repeated double"),
+        },
+        "Strings": {
+            "dtype": (1, "int32"),
+            "tensor_shape": (2, "Shape"),
+            "string_val": (8, "repeated bytes"),
+        },
+        "Metadata": {"plugin_data": (1, "PluginData")},
+        "PluginData": {"plugin_name": (1, "string"), "content": (2, "bytes")},
+        "Shape": {"dim": (2, "repeated Dim"), "unknown_rank": (3, "bool")},
+        "Dim": {"size": (1, "int64")},
+        "GraphDef": {"node": (1, "repeated NodeDef")},
+        "NodeDef": {
+            "name": (1, "string"),
+            "op": (2, "string"),
+            "input": (3, "repeated string"),
+            "attr": (5, "repeated Attr"),
+        },
+        "Attr": {"key": (1, "string"), "value": (2, "AttrValue")},
+        "AttrValue": {"list": (1, "Shapes")},
+        "Shapes": {"shape": (7, "repeated Shape")},
+    },
+)
+
+_NESTED = {
+    "Event": {},
+    "HistogramProto": {},
+    "SessionLog": {"START": 1, "STOP": 2, "CHECKPOINT": 3},
+    "Summary": {"Value": None, "Image": None},
+}
+_file_numbers = itertools.count()
+
+
+def __getattr__(name: str) -> Any:
+    """The classes `Summary`, `Event`, `HistogramProto` and `SessionLog`, made on first use."""
+    if name not in _NESTED:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    for inner, value in _NESTED[name].items():
+        setattr(MESSAGES[name], inner, value or MESSAGES[inner])
+    return MESSAGES[name]
+
+
+def _graph_def(graph: Graph) -> bytes:
+    """Names, types, edges and shapes: enough for TensorBoard to draw, and not enough to run."""
+    drawing = MESSAGES["GraphDef"]()
+    for op in graph.get_operations():
+        inputs = [tensor.name.removesuffix(":0") for tensor in op.inputs]
+        inputs += [f"^{earlier.name}" for earlier in op.control_inputs]
+        node = drawing.node.add(name=op.name, op=op.type, input=inputs)
+        shapes = node.attr.add(key="_output_shapes").value.list.shape
+        for tensor in op.outputs:
+            sizes = [{"size": -1 if size is None else size} for size in tensor.sizes or ()]
+            shapes.add(dim=sizes, unknown_rank=tensor.sizes is None)
+    return bytes(drawing.SerializeToString())
+
+
+class FileWriter:
+    """Writes summaries to a new event file in `logdir`, for `tensorboard --logdir`.
+
+    Args:
+        logdir: The folder, which is made if need be.
+        graph: A graph for TensorBoard to draw.
+        filename_suffix: The end of the file's name.
+
+    Each event reaches the file at once, so `max_queue`, `flush_secs` and `session` have no effect.
+    """
+
+    def __init__(
+        self,
+        logdir: str | os.PathLike[str],
+        graph: Graph | None = None,
+        max_queue: int = 10,
+        flush_secs: float = 120,
+        graph_def: None = None,
+        filename_suffix: str | None = None,
+        session: object = None,
+    ) -> None:
+        if graph_def is not None:
+            raise UnimplementedError("slimlite has no GraphDefs: pass graph, and not graph_def.")
+        self._logdir = os.fspath(logdir)
+        self._suffix = filename_suffix or ""
+        self._lock = threading.Lock()
+        self._path: str | None = None
+        self.reopen()
+        if graph is not None:
+            self.add_graph(graph)
+
+    def get_logdir(self) -> str:
+        """The folder."""
+        return self._logdir
+
+    def reopen(self) -> None:
+        """After `close`, go on in a new file."""
+        if self._path is None:
+            os.makedirs(self._logdir or os.curdir, exist_ok=True)
+            # TensorBoard reads a folder's files in the order of their names.
+            seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+            unique = f"{nanoseconds:09d}.{platform.node()}.{os.getpid()}.{next(_file_numbers)}"
+            name = f"events.out.tfevents.{seconds}.{unique}{self._suffix}"
+            self._path = os.path.join(self._logdir, name)
+            self._add(None, file_version="brain.Event:2")
+
+    def add_summary(self, summary: Any, global_step: int | None = None) -> None:
+        """Write the value of a summary tensor, or a `Summary` message."""
+        if isinstance(summary, Operand) or not (
+            isinstance(summary, bytes) or hasattr(summary, "SerializeToString")
+        ):
+            raise TypeError(
+                f"add_summary needs the bytes that running a summary gives, not {summary!r}."
+            )
+        data = summary if isinstance(summary, bytes) else summary.SerializeToString()
+        self._add(global_step, summary=MESSAGES.parse("Summary", bytes(data)))
+
+    def add_graph(self, graph: Graph, global_step: int | None = None) -> None:
+        """Write a graph for TensorBoard to draw."""
+        if not isinstance(graph, Graph):
+            raise TypeError(f"graph must be a Graph, such as session.graph, not {graph!r}.")
+        self._add(global_step, graph_def=_graph_def(graph))
+
+    def add_session_log(self, session_log: Any, global_step: int | None = None) -> None:
+        """Write a `SessionLog`. At a START, TensorBoard drops what it has from that step on."""
+        self._add(global_step, session_log=session_log)
+
+    def _add(self, step: int | None, **content: Any) -> None:
+        step = None if step is None else int(step)
+        self.add_event(MESSAGES["Event"](wall_time=time.time(), step=step, **content))
+
+    def add_event(self, event: Any) -> None:
+        """Write an `Event` message."""
+        data = event.SerializeToString()
+        record = _checked(struct.pack("<Q", len(data))) + _checked(data)
+        with self._lock:
+            if self._path is None:
+                warn("This FileWriter is closed, so the event is dropped. Call reopen() first.")
+                return
+            with open(self._path, "ab") as file:
+                file.write(record)
+
+    def flush(self) -> None:
+        """Nothing is ever waiting, so this returns at once."""
+
+    def close(self) -> None:
+        """End the file."""
+        with self._lock:
+            self._path = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _checked(data: bytes) -> bytes:
+    return data + struct.pack("<I", masked_crc(data))
+
+
+def _read_checked(file: BinaryIO, size: int) -> bytes | None:
+    record = file.read(size + 4)
+    if len(record) < size + 4:
+        return None
+    if _checked(record[:size]) != record:
+        raise DataLossError(
+            f"{file.name} is damaged before byte {file.tell()}, or holds no events."
+        )
+    return record[:size]
+
+
+def summary_iterator(path: str | os.PathLike[str]) -> Iterator[Any]:
+    """The `Event` messages in an event file, less a last one that is still being written."""
+    if not os.path.isfile(path):
+        raise NotFoundError(f"{os.fspath(path)} is not a file. Name one events.out.tfevents file.")
+    with open(path, "rb") as file:
+        while header := _read_checked(file, 8):
+            data = _read_checked(file, struct.unpack("<Q", header)[0])
+            if data is None:
+                return
+            yield MESSAGES.parse("Event", data)
