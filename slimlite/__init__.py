@@ -239,7 +239,11 @@ _PARTS = ("layers", "training", "inspection", "export", "model")
 def __getattr__(name: str) -> Any:
     if name in ("nets", "compat", *_PARTS):
         return importlib.import_module(f"{__name__}.{name}")
-    for part in () if name in ("cli", "tracing") or name.startswith(("_", "pytest", "setUp", "setup", "tear")) else _PARTS:
+    for part in (
+        ()
+        if name in ("cli", "tracing") or name.startswith(("_", "pytest", "setUp", "setup", "tear"))
+        else _PARTS
+    ):
         if importlib.util.find_spec(f"{__name__}.{part}"):
             module = importlib.import_module(f"{__name__}.{part}")
             if name in getattr(module, "__all__", ()):

@@ -50,6 +50,7 @@ from slimlite.variables.scopes import (
     no_regularizer,
     variable_scope,
 )
+from slimlite.variables.warm_start import init_from_checkpoint
 
 __all__ = [
     "AUTO_REUSE",
@@ -81,6 +82,7 @@ __all__ = [
     "global_variable",
     "global_variables",
     "global_variables_initializer",
+    "init_from_checkpoint",
     "local_variable",
     "local_variables",
     "local_variables_initializer",

@@ -153,3 +153,31 @@ def test_every_dtype_makes_the_round_trip(tmp_path):
     slim.Saver().restore(session, saved)
     for got, want in zip(session.run(variables), expected):
         np.testing.assert_array_equal(got, want, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "mapping"),
+    [
+        ("mine/biases", {"net/conv/": "mine/"}),
+        ("conv/biases", {"net/": "/"}),
+        ("mine/net/conv/biases", {"/": "mine/"}),
+        ("mine/b", {"net/conv/biases": "mine/b"}),
+    ],
+)
+def test_a_checkpoint_can_give_initial_values(prefix, name, mapping):
+    variable = zeros(name, 3)
+    slim.init_from_checkpoint(prefix, mapping)
+    assert variable.numpy().tolist() == [7, 7, 7]
+    with slim.Session() as session:
+        session.run(slim.global_variables_initializer())
+        assert session.run(variable).tolist() == [7, 7, 7]
+
+
+@pytest.mark.parametrize(
+    ("mapping", "words"),
+    [({"net/": "typo/"}, "no variables in the scope"), ({"/": "/"}, "Key mine/b not found")],
+)
+def test_initial_values_that_do_not_map(prefix, mapping, words):
+    zeros("mine/b", 3)
+    with pytest.raises(ValueError, match=words):
+        slim.init_from_checkpoint(prefix, mapping)
