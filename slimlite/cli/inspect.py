@@ -69,6 +69,8 @@ def main(options: argparse.Namespace) -> int:
         print(f"Wrote {options.npz}.")
     if options.report:
         weights = f"are from {options.checkpoint}" if options.checkpoint else "are random"
+        shown = np.flip(batch, options.layout.index("C")) if options.bgr else batch
+        feeds = {model.inputs: shown}
         write_report(found, options.report, feeds, model.name, f"{account} The weights {weights}.")
         print(f"Wrote {options.report}.")
     return 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from slimlite.inspection.tables import counted, number_text, rounded_count, shap
 from slimlite.kernels.window import Array
 from slimlite.scoping import Call
 
-__all__ = ["MOST_MAPS", "card"]
+__all__ = ["MOST_MAPS", "MOST_UNITS", "card", "figures"]
 
 MOST_MAPS = 16
+MOST_UNITS = 4096
 _MOST_RANKED = 5
 _LONGEST_VALUE = 200
 
@@ -41,12 +43,13 @@ def card(
         array = np.abs(array) if array.dtype.kind == "c" else array
         maps = pictures.planes(array, found.channel_axis)
         picture = _units(array, pixels) if maps is None else _maps(maps, pixels)
-        body = tag("div.body", picture, tag("div", _histogram(array, measures), _facts(measures)))
+        numbers = tag("div", _histogram(array, measures), _facts(measures), _costs(layer))
+        body = tag("div.body", picture, numbers)
     return tag(
         "article.layer.broken" if measures.trouble() else "article.layer",
         heading,
         body,
-        _arguments(entry.call, layer) if entry.call else "",
+        _arguments(entry.call) if entry.call else "",
         id=anchor,
         data_name=entry.name,
         data_kind=entry.kind,
@@ -55,7 +58,7 @@ def card(
 
 def _maps(maps: Array, pixels: int) -> Markup:
     # With very many layers, fewer maps keep the page small.
-    channels = pictures.strongest(maps, min(MOST_MAPS, max(1, pixels // 400)))
+    channels = pictures.strongest(maps, min(MOST_MAPS, max(1, pixels // 1000)))
     tiles = (
         tag(
             "span",
@@ -85,7 +88,7 @@ def _units(array: Array, pixels: int) -> Markup:
         for unit in np.argsort(-values, kind="stable")[:_MOST_RANKED]
     )
     caption = counted(values.size, "unit") + ", and the largest" * (values.size > _MOST_RANKED)
-    strip = tag("img.strip", src=pictures.heat(values[None], min(pixels, 4096)), alt="")
+    strip = tag("img.strip", src=pictures.heat(values[None], min(pixels, MOST_UNITS)), alt="")
     return tag("figure", strip, tag("ol.ranked", *rows), tag("figcaption", caption))
 
 
@@ -115,6 +118,19 @@ def _facts(measures: Measures) -> Markup:
         "zeros": share_text(measures.zeros),
         "dead": f"{measures.dead_channels}/{measures.channels}" if measures.channels else "",
     }
+    return figures(facts)
+
+
+def _costs(layer: Layer | None) -> str:
+    if layer is None:
+        return ""
+    counts = {"params": layer.parameters, "mult-adds": layer.multiply_adds}
+    facts = {name: rounded_count(count) for name, count in counts.items() if count}
+    return figures({**facts, "field": field_text(layer.receptive_field)})
+
+
+def figures(facts: Mapping[str, str]) -> Markup:
+    """A row of labelled figures, less those that are empty."""
     return tag("dl", *(tag("div", tag("dt", k), tag("dd", v)) for k, v in facts.items() if v))
 
 
@@ -128,7 +144,7 @@ def _argument(name: str, argument: Argument) -> Markup:
     )
 
 
-def _arguments(call: Call, layer: Layer | None) -> Markup:
+def _arguments(call: Call) -> Markup:
     arguments = arguments_of(call)
     chosen = (
         tag(f"code.{each.source}", f"{name}={each.value!r}", title="\n".join(each.origin()))
@@ -136,18 +152,9 @@ def _arguments(call: Call, layer: Layer | None) -> Markup:
         if each.source != "default" and name not in ("scope", "outputs_collections")
         if len(repr(each.value)) < 24
     )
-    costs = []
-    if layer and layer.parameters:
-        costs.append(f"{rounded_count(layer.parameters)} parameters")
-    if layer and layer.multiply_adds:
-        costs.append(f"{rounded_count(layer.multiply_adds)} multiply-adds")
-    if layer and layer.receptive_field:
-        costs.append(f"field {field_text(layer.receptive_field)}")
     return tag(
         "details",
-        tag(
-            "summary", tag("span.label", "Arguments"), *chosen, tag("span.costs", " · ".join(costs))
-        ),
+        tag("summary", tag("span.label", "Arguments"), *chosen),
         tag("table", *(_argument(name, each) for name, each in arguments.items())),
         tag("p.caption", f"Called at {site_text(call.site)}"),
     )

@@ -114,7 +114,7 @@ def _read(source: Arrays, side: str) -> dict[str, Array]:
                     return dict(archive)
             except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
                 raise ValueError(
-                    f"{os.fspath(source)} is not an .npz file of arrays, as np.savez writes: {error}"
+                    f"{os.fspath(source)} is not an .npz file of arrays: {error}"
                 ) from None
     if not isinstance(source, Mapping):
         raise TypeError(

@@ -12,7 +12,7 @@ from typing import Any
 
 from slimlite.graph import Tensor
 from slimlite.inspection import pictures
-from slimlite.inspection.cards import MOST_MAPS, card
+from slimlite.inspection.cards import MOST_MAPS, MOST_UNITS, card, figures
 from slimlite.inspection.description import Description, describe_entries
 from slimlite.inspection.entries import needed
 from slimlite.inspection.files import check_writable, replacing
@@ -25,7 +25,7 @@ from slimlite.runtime.feeds import read_feeds
 __all__ = ["report", "write_report"]
 
 _ALL_PIXELS = 4_000_000  # Noise takes about a byte for each, once compressed and encoded.
-_MAP_PIXELS = 72 * 72
+_MAP_PIXELS = 112 * 112
 _MOST_INPUTS = 3
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 
@@ -58,8 +58,7 @@ def _tree(found: Sequence[Evaluated], measured: Statistics) -> Markup:
             row = tag(kind, row, size, href=f"#layer{scope.place}")
         if not scope.children:
             return tag("li", row)
-        # Scopes start open, and layers with parts of their own start closed.
-        opened = "" if depth == 0 or (depth == 1 and len(scope.children) > 1) else None
+        opened = "" if depth < 2 and len(scope.children) > 1 else None
         return tag("li", tag("details", tag("summary", row), branch(scope, depth + 1), open=opened))
 
     def branch(scope: _Scope, depth: int) -> Markup:
@@ -78,15 +77,15 @@ def _inputs(found: Sequence[Evaluated], feeds: Mapping[Any, Any] | None) -> list
         if tensor.op.type == "Const" and tensor.known is not None:
             arrays.setdefault(tensor, tensor.known)
     first = any(field.channels_first for field in fields(ops).values())
-    figures = []
+    images: list[Markup] = []
     for tensor, array in arrays.items():
         if array.ndim != 4 or not array.size or array.dtype.kind not in "biuf":
             continue
         maps = pictures.planes(array, 1 if first and array.shape[1] in (1, 3) else -1)
-        if maps is not None and len(maps) in (1, 3) and len(figures) < _MOST_INPUTS:
+        if maps is not None and len(maps) in (1, 3) and len(images) < _MOST_INPUTS:
             name = f"{tensor.op.name}, {shape_text(array.shape)}"
-            figures.append(tag("img", src=pictures.photograph(maps, 320), alt=name, title=name))
-    return figures
+            images.append(tag("img", src=pictures.photograph(maps, 320), alt=name, title=name))
+    return images
 
 
 def _skyline(measured: Statistics) -> Markup:
@@ -117,8 +116,22 @@ def _totals(measured: Statistics, description: Description | None) -> Markup:
         facts["parameters"] = rounded_count(description.parameters)
         if description.multiply_adds is not None:
             facts["multiply-adds"] = rounded_count(description.multiply_adds)
-    facts["not finite"] = f"{sum(bool(each.trouble()) for each in measured.values()):,}"
-    return tag("dl", *(tag("div", tag("dt", k), tag("dd", v)) for k, v in facts.items()))
+    if broken := sum(bool(each.trouble()) for each in measured.values()):
+        facts["not finite"] = f"{broken:,}"
+    return figures(facts)
+
+
+def _pixels_each(found: Sequence[Evaluated]) -> int:
+    """The most pixels that one card may draw. What small outputs leave goes to the large ones."""
+    left, most = _ALL_PIXELS, MOST_MAPS * _MAP_PIXELS
+    planes = (pictures.planes(e.array, e.channel_axis) if e.array.size else None for e in found)
+    wanted = sorted(MOST_UNITS if each is None else each[:MOST_MAPS].size for each in planes)
+    for place, pixels in enumerate(wanted):
+        share = left // (len(wanted) - place)
+        if min(pixels, most) > share:
+            return max(share, 1)
+        left -= min(pixels, most)
+    return most
 
 
 def _asset(name: str) -> Markup:
@@ -141,7 +154,7 @@ def write_report(
         scopes = {name.partition("/")[0] for name in measured if "/" in name}
         title = scopes.pop() if len(scopes) == 1 else Path(path).stem
 
-    pixels = min(_ALL_PIXELS // len(found), MOST_MAPS * _MAP_PIXELS)
+    pixels = _pixels_each(found)
     cards = (
         card(f"layer{place}", each, measured[name], layers.get(name), pixels)
         for place, (name, each) in enumerate(zip(measured, found))

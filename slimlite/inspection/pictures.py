@@ -59,7 +59,7 @@ def planes(array: Array, channel_axis: int) -> Array | None:
     """
     if array.ndim < 3:
         return None
-    example = np.moveaxis(array, channel_axis, 1)[0]
+    example: Array = np.moveaxis(array, channel_axis, 1)[0]
     while example.ndim > 3:
         example = example[:, example.shape[1] // 2]
     if example[0].size == 1:
@@ -130,6 +130,6 @@ def histogram(array: Array, low: float, high: float) -> Histogram:
     paths, width = ["", ""], 100 / _BINS
     for place in np.flatnonzero(heights):
         height = 30 * heights[place] / heights.max()
-        positive = low / 2 + span * (place + 0.5) / _BINS >= 0
+        positive = low / 2 + span * ((int(place) + 0.5) / _BINS) >= 0
         paths[bool(positive)] += f"M{place * width:g} 30v-{height:.1f}h{width * 0.84:g}V30z"
     return Histogram(*paths)
