@@ -70,7 +70,8 @@ def compute_weighted_loss(
     """
     with name_scope(scope, "weighted_loss", [losses, weights]):
         given, (weights, rank) = convert_to_tensor(losses), _as_weights(weights)
-        if rank > 1 and weights.sizes[-1] == 1:
+        spare_axis = given.sizes is not None and rank > len(given.sizes)
+        if rank > 1 and (spare_axis or weights.shape[-1] == 1):
             weights, rank = array.squeeze(weights, [-1]), rank - 1
         values = array.cast(given, "float32")
         count = math.reduce_sum(_counts(values, weights, rank))

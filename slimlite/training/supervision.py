@@ -42,6 +42,7 @@ __all__ = [
     "global_step",
     "init_from_checkpoint",
     "limit_epochs",
+    "replica_device_setter",
     "start_queue_runners",
 ]
 
@@ -50,6 +51,11 @@ class SaverDef:
     """The values of a Saver's `write_version`."""
 
     V1, V2 = 1, 2
+
+
+def replica_device_setter(*args: object, **kwargs: object) -> str:
+    """A hint with no effect, for `tf.device`: everything runs in this process."""
+    return ""
 
 
 def global_step(sess: Session, global_step_tensor: Any) -> int:

@@ -75,7 +75,7 @@ class SameShape(Op):
         if not compatible(predictions.sizes, labels.sizes):
             raise ValueError(
                 f"the predictions have shape {show(predictions.sizes)}, but the labels "
-                f"{show(labels.sizes)}. For classes, take the argmax of logits and of one-hot labels."
+                f"{show(labels.sizes)}. For classes, take the argmax of logits or one-hot rows."
             )
         return predictions.sizes
 
@@ -109,7 +109,7 @@ class ThresholdCounts(Op):
         outside = predictions[~((predictions >= 0) & (predictions <= 1))]
         if outside.size:
             raise ValueError(
-                f"predictions must be in [0, 1], but one is {outside[0]}. Pass logits through sigmoid."
+                f"predictions must be in [0, 1], but one is {outside[0]}. Logits need a sigmoid."
             )
         limits, places = np.unique(np.array(self.thresholds, np.float32), return_inverse=True)
         passed = np.searchsorted(limits, predictions)

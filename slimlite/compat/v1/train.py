@@ -39,6 +39,7 @@ from slimlite.training.supervision import (
     global_step,
     init_from_checkpoint,
     limit_epochs,
+    replica_device_setter,
     start_queue_runners,
 )
 from slimlite.variables import (
@@ -87,6 +88,7 @@ __all__ = [
     "piecewise_constant_decay",
     "polynomial_decay",
     "remove_checkpoint",
+    "replica_device_setter",
     "start_queue_runners",
     "summary_iterator",
     "update_checkpoint_state",
