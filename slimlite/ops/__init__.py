@@ -37,14 +37,37 @@ from slimlite.ops.checks import (
     check_numerics,
     verify_tensor_all_finite,
 )
-from slimlite.ops.control import cond, group, no_op, smart_cond, with_dependencies
+from slimlite.ops.control import (
+    case,
+    cond,
+    group,
+    no_op,
+    smart_cond,
+    switch_case,
+    tuple_,
+    with_dependencies,
+)
 from slimlite.ops.loops import while_loop
 from slimlite.ops.random import set_random_seed
+from slimlite.ops.sequences import TensorArray, foldl, foldr, map_fn, scan
 from slimlite.ops.state import assign, assign_add, assign_sub
+from slimlite.ops.updates import (
+    scatter_add,
+    scatter_div,
+    scatter_max,
+    scatter_min,
+    scatter_mul,
+    scatter_nd_add,
+    scatter_nd_sub,
+    scatter_nd_update,
+    scatter_sub,
+    scatter_update,
+)
 
 __all__ = [
     "Assert",
     "Print",
+    "TensorArray",
     "assert_equal",
     "assert_greater",
     "assert_greater_equal",
@@ -65,25 +88,43 @@ __all__ = [
     "assign",
     "assign_add",
     "assign_sub",
+    "case",
     "check_numerics",
     "cond",
     "constant",
     "constant_value",
     "convert_to_tensor",
     "custom_gradient",
+    "foldl",
+    "foldr",
     "gradients",
     "group",
+    "map_fn",
     "no_op",
     "numpy_function",
     "placeholder",
     "placeholder_with_default",
     "print",
     "py_func",
+    "scan",
+    "scatter_add",
+    "scatter_div",
+    "scatter_max",
+    "scatter_min",
+    "scatter_mul",
+    "scatter_nd_add",
+    "scatter_nd_sub",
+    "scatter_nd_update",
+    "scatter_sub",
+    "scatter_update",
     "set_random_seed",
     "smart_cond",
+    "switch_case",
+    "tuple",
     "verify_tensor_all_finite",
     "while_loop",
     "with_dependencies",
 ]
 
 print = print_
+tuple = tuple_

@@ -9,18 +9,24 @@ import numpy as np
 from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Sizes, compatible, normalize_axis, with_rank
 from slimlite.kernels.window import Array
-from slimlite.ops import basic, elementwise, filling, reductions, selection
+from slimlite.ops import basic, elementwise, filling, joining, products, reductions, selection
 from slimlite.ops.base import Op, constant_value, convert_to_tensor, either, static_ints
 
 __all__ = [
     "bias_add",
+    "crelu",
     "elu",
     "leaky_relu",
     "log_softmax",
     "relu",
     "relu6",
+    "relu_layer",
+    "selu",
     "softmax",
     "softplus",
+    "softsign",
+    "swish",
+    "xw_plus_b",
 ]
 
 
@@ -213,3 +219,55 @@ def bias_add(
     if not (layout_name.startswith("NC") or (layout_name[0], layout_name[-1]) == ("N", "C")):
         raise ValueError(f"data_format has to be either NCHW or NHWC. Got {data_format!r}.")
     return BiasAdd("NCHW" if layout_name.startswith("NC") else "NHWC")(value, bias, name=name)
+
+
+class Selu(Op):
+    accepts = "f"
+    scale, alpha = 1.0507009873554805, 1.6732632423543772
+
+    def compute(self, x: Array) -> Any:
+        return self.scale * np.where(x < 0, self.alpha * np.expm1(x), x)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        (y,) = op.outputs
+        return [dy * selection.where_v2(y < 0, y + self.scale * self.alpha, self.scale)]
+
+
+def selu(features: TensorLike, name: str | None = None) -> Tensor:
+    """The scaled `elu` of self-normalizing networks."""
+    return Selu()(features, name=name)
+
+
+def softsign(features: TensorLike, name: str | None = None) -> Tensor:
+    """`features / (1 + abs(features))`."""
+    with name_scope(name, "Softsign", [features]) as scope:
+        return elementwise.realdiv(features, 1 + elementwise.abs_(features), name=scope)
+
+
+def swish(features: TensorLike, name: str | None = None) -> Tensor:
+    """`features * sigmoid(features)`."""
+    with name_scope(name, "swish", [features]) as scope:
+        return elementwise.multiply(features, elementwise.sigmoid(features), name=scope)
+
+
+def crelu(features: TensorLike, name: str | None = None, axis: int = -1) -> Tensor:
+    """The `relu` of `features` and of their negatives, joined along an axis."""
+    with name_scope(name, "CRelu", [features]) as scope:
+        x = convert_to_tensor(features)
+        return relu(joining.concat([x, -x], axis, name=scope))
+
+
+def xw_plus_b(
+    x: TensorLike, weights: TensorLike, biases: TensorLike, name: str | None = None
+) -> Tensor:
+    """`x @ weights + biases`."""
+    with name_scope(name, "xw_plus_b", [x, weights, biases]) as scope:
+        return bias_add(products.matmul(x, weights), biases, name=scope)
+
+
+def relu_layer(
+    x: TensorLike, weights: TensorLike, biases: TensorLike, name: str | None = None
+) -> Tensor:
+    """`relu(x @ weights + biases)`."""
+    with name_scope(name, "relu_layer", [x, weights, biases]) as scope:
+        return relu(xw_plus_b(x, weights, biases), name=scope)

@@ -25,7 +25,19 @@ from slimlite.ops.blocks import (
     space_to_batch_nd,
     space_to_depth,
 )
+from slimlite.ops.cropping import random_crop
+from slimlite.ops.diagonals import (
+    matrix_band_part,
+    matrix_diag,
+    matrix_diag_part,
+    matrix_set_diag,
+    matrix_transpose,
+    tensor_diag,
+    tensor_diag_part,
+)
 from slimlite.ops.filling import (
+    broadcast_dynamic_shape,
+    broadcast_static_shape,
     broadcast_to,
     fill,
     one_hot,
@@ -36,8 +48,8 @@ from slimlite.ops.filling import (
     zeros_like,
 )
 from slimlite.ops.grids import eye, linspace, meshgrid, sequence_mask, unravel_index
-from slimlite.ops.indexing import gather, slice_, strided_slice
-from slimlite.ops.joining import concat, split, stack, unstack
+from slimlite.ops.indexing import batch_gather, gather, slice_, strided_slice
+from slimlite.ops.joining import concat, parallel_stack, split, stack, unstack
 from slimlite.ops.layout import expand_dims, reshape, reverse, squeeze, tile, transpose
 from slimlite.ops.ordering import (
     argsort,
@@ -48,40 +60,97 @@ from slimlite.ops.ordering import (
     unique_with_counts,
 )
 from slimlite.ops.padding import pad
-from slimlite.ops.random import random_normal, random_uniform, truncated_normal
+from slimlite.ops.patches import extract_image_patches
+from slimlite.ops.quantization import (
+    fake_quant_with_min_max_args,
+    fake_quant_with_min_max_vars,
+    fake_quant_with_min_max_vars_per_channel,
+)
+from slimlite.ops.random import (
+    multinomial,
+    random_gamma,
+    random_normal,
+    random_poisson,
+    random_shuffle,
+    random_uniform,
+    truncated_normal,
+)
+from slimlite.ops.rearranging import (
+    boolean_mask,
+    dynamic_partition,
+    dynamic_stitch,
+    repeat,
+    reverse_sequence,
+    roll,
+)
+from slimlite.ops.scattering import (
+    gather_nd,
+    scatter_nd,
+    tensor_scatter_nd_add,
+    tensor_scatter_nd_sub,
+    tensor_scatter_nd_update,
+)
 from slimlite.ops.selection import where, where_v2
 
 __all__ = [
     "argsort",
+    "batch_gather",
     "batch_to_space",
     "batch_to_space_nd",
+    "boolean_mask",
+    "broadcast_dynamic_shape",
+    "broadcast_static_shape",
     "broadcast_to",
     "cast",
     "concat",
     "constant",
     "depth_to_space",
+    "diag",
+    "diag_part",
+    "dynamic_partition",
+    "dynamic_stitch",
     "ensure_shape",
     "expand_dims",
+    "extract_image_patches",
     "eye",
+    "fake_quant_with_min_max_args",
+    "fake_quant_with_min_max_vars",
+    "fake_quant_with_min_max_vars_per_channel",
     "fill",
     "gather",
+    "gather_nd",
     "identity",
     "identity_n",
     "lin_space",
     "linspace",
+    "matrix_band_part",
+    "matrix_diag",
+    "matrix_diag_part",
+    "matrix_set_diag",
+    "matrix_transpose",
     "meshgrid",
+    "multinomial",
     "one_hot",
     "ones",
     "ones_like",
     "pad",
+    "parallel_stack",
+    "random_crop",
+    "random_gamma",
     "random_normal",
+    "random_poisson",
+    "random_shuffle",
     "random_uniform",
     "range",
     "rank",
+    "repeat",
     "required_space_to_batch_paddings",
     "reshape",
     "reverse",
+    "reverse_sequence",
     "reverse_v2",
+    "roll",
+    "scatter_nd",
     "searchsorted",
     "sequence_mask",
     "setdiff1d",
@@ -98,6 +167,12 @@ __all__ = [
     "stack",
     "stop_gradient",
     "strided_slice",
+    "tensor_scatter_add",
+    "tensor_scatter_nd_add",
+    "tensor_scatter_nd_sub",
+    "tensor_scatter_nd_update",
+    "tensor_scatter_sub",
+    "tensor_scatter_update",
     "tile",
     "to_double",
     "to_float",
@@ -115,7 +190,12 @@ __all__ = [
     "zeros_like",
 ]
 
+diag = tensor_diag
+diag_part = tensor_diag_part
 lin_space = linspace
 range = range_
 reverse_v2 = reverse
 slice = slice_
+tensor_scatter_add = tensor_scatter_nd_add
+tensor_scatter_sub = tensor_scatter_nd_sub
+tensor_scatter_update = tensor_scatter_nd_update

@@ -106,7 +106,8 @@ class _Tape:
         self.active = {x for x in xs if x.dtype.is_floating}
         for op in ops:
             if not self.active.isdisjoint(op.inputs):
-                self.active.update(y for y in op.outputs if y.dtype.is_floating)
+                # A TensorArray travels as an object. Following it gives an error, not a silent None.
+                self.active.update(y for y in op.outputs if y.dtype.numpy.kind in "fO")
 
     def send(self, x: Tensor, gradient: Tensor) -> None:
         self.parts.setdefault(x, []).append(gradient)
@@ -165,8 +166,7 @@ def through(
     incoming: Sequence[Tensor | None],
 ) -> list[Any]:
     """The gradients of an op, from a function that computes its outputs with simpler ops."""
-    copies = [
-        basic.identity(x) for x in inputs
-    ]  # They stand apart, even if the inputs are related.
+    # The copies stand apart, even if the inputs are related.
+    copies = [basic.identity(x) for x in inputs]
     used = [(y, dy) for y, dy in zip(function(*copies), incoming) if dy is not None]
     return gradients([y for y, _ in used], copies, [dy for _, dy in used])

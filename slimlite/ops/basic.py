@@ -204,11 +204,20 @@ def sizes_of(x: Tensor) -> list[int | Tensor]:
     return [size_along(x, axis) for axis in range(len(x.sizes))]
 
 
-class EnsureShape(Identity):
+class EnsureShape(Op):
+    """Not an `Identity`, which the planner would drop along with its check."""
+
     sizes: Sizes
+    moves = True
 
     def shape(self, x: Spec) -> Sizes:
         return merge(x.sizes, self.sizes)
+
+    def compute(self, x: Array) -> Array:
+        return x
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [dy]
 
 
 def ensure_shape(x: TensorLike, shape: Any, name: str | None = None) -> Tensor:

@@ -6,9 +6,13 @@ guard does not hold, and `Merge` picks the result of the branch that ran.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import copy
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
+
+from typing_extensions import Self
 
 from slimlite.graph import (
     DType,
@@ -23,10 +27,24 @@ from slimlite.graph import (
 )
 from slimlite.graph.sizes import Sizes, count, relax
 from slimlite.kernels.window import Array
-from slimlite.ops import basic
+from slimlite.ops import basic, elementwise, joining, reductions
 from slimlite.ops.base import Op, constant_value, convert_to_tensor, either
 
-__all__ = ["Merge", "branch", "cond", "group", "no_op", "smart_cond", "with_dependencies"]
+__all__ = [
+    "Flowing",
+    "Merge",
+    "branch",
+    "case",
+    "cond",
+    "flows",
+    "group",
+    "no_op",
+    "repacked",
+    "smart_cond",
+    "switch_case",
+    "tuple_",
+    "with_dependencies",
+]
 
 
 class NoOp(Op):
@@ -64,6 +82,30 @@ def with_dependencies(
             return basic.identity(output_tensor, name=scope)
 
 
+class Flowing:
+    """An object that `cond` and `while_loop` can pass along, as the one tensor that holds it."""
+
+    flow: Tensor
+
+    def with_flow(self, flow: Tensor) -> Self:
+        """The same object, held by another tensor."""
+        other = copy.copy(self)
+        other.flow = flow
+        return other
+
+
+def flows(structure: Any) -> list[Any]:
+    """The leaves of a nest, with its tensor in place of each `Flowing`."""
+    return [each.flow if isinstance(each, Flowing) else each for each in nest.flatten(structure)]
+
+
+def repacked(structure: Any, tensors: Sequence[Any]) -> Any:
+    """The reverse of `flows`: the same nest, holding other tensors."""
+    pairs = zip(nest.flatten(structure), tensors)
+    leaves = [old.with_flow(new) if isinstance(old, Flowing) else new for old, new in pairs]
+    return nest.pack_sequence_as(structure, leaves)
+
+
 class Merge(Op):
     """Takes a predicate and a value from each branch, only one of which has been computed."""
 
@@ -94,7 +136,9 @@ def branch(predicate: Tensor, taken: bool) -> AbstractContextManager[None]:
     return graph.within(guard=(*graph.frame.guard, (predicate, taken)))
 
 
-def _branch_result(value: Any, predicate: Tensor) -> Tensor | None:
+def _branch_result(value: Any, predicate: Tensor) -> Tensor | Flowing | None:
+    if isinstance(value, Flowing):
+        return value.with_flow(basic.identity(value.flow))
     if isinstance(value, Operation):
         return with_dependencies([value], predicate)
     return None if value is None else basic.identity(value)
@@ -126,7 +170,7 @@ def cond(
             results.append(result[0] if single else result)
         if isinstance(results[0], dict) and results[0].keys() == getattr(results[1], "keys", set)():
             results[1] = {key: results[1][key] for key in results[0]}
-        first, second = map(nest.flatten, results)
+        first, second = map(flows, results)
         kinds = [[getattr(each, "dtype", None) for each in leaves] for leaves in (first, second)]
         if kinds[0] != kinds[1]:
             raise ValueError(
@@ -134,7 +178,7 @@ def cond(
                 f"but they return {kinds[0]} and {kinds[1]}."
             )
         merged = [None if a is None else Merge()(predicate, a, b) for a, b in zip(first, second)]
-        return nest.pack_sequence_as(results[0], merged)
+        return repacked(results[0], merged)
 
 
 def smart_cond(
@@ -148,3 +192,81 @@ def smart_cond(
     if known is None:
         return cond(pred, true_fn, false_fn, name=name)
     return true_fn() if known else false_fn()
+
+
+def _first_true(
+    pairs: Sequence[tuple[TensorLike, Callable[[], Any]]], default: Callable[[], Any], strict: bool
+) -> Any:
+    build = default
+    for predicate, function in reversed(pairs):
+        build = functools.partial(cond, predicate, function, build, strict)
+    return build()
+
+
+def case(
+    pred_fn_pairs: Any,
+    default: Callable[[], Any] | None = None,
+    exclusive: bool = False,
+    strict: bool = False,
+    name: str | None = "case",
+) -> Any:
+    """What the function of the first true predicate builds, or else what `default` builds.
+
+    It is an error in a run if none is true and there is no default, or if several are true and
+    the case is `exclusive`. A plain dict of pairs is tried in order of the predicates' names.
+    """
+    from slimlite.ops.checks import Assert  # That module builds on this one.
+
+    pairs = list(pred_fn_pairs.items() if isinstance(pred_fn_pairs, Mapping) else pred_fn_pairs)
+    if type(pred_fn_pairs) is dict:
+        pairs.sort(key=lambda pair: pair[0].name)
+    if not pairs:
+        raise ValueError("case needs at least one pair of a predicate and a function.")
+    with name_scope(name, "case", [predicate for predicate, _ in pairs]):
+        predicates = joining.stack([predicate for predicate, _ in pairs])
+        true, checked = reductions.reduce_sum(basic.to_int32(predicates)), []
+        if exclusive:
+            checked.append(Assert(true <= 1, ["More than one case is true:", predicates], -1))
+        if default is None:
+            checked.append(Assert(true >= 1, ["No case is true, and there is no default."]))
+            default = pairs.pop()[1]
+        with control_dependencies(checked):
+            return _first_true(pairs, default, strict)
+
+
+def switch_case(
+    branch_index: TensorLike,
+    branch_fns: Any,
+    default: Callable[[], Any] | None = None,
+    name: str | None = "switch_case",
+) -> Any:
+    """What the numbered function builds. Any other number picks `default`, or else the last."""
+    items = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
+    functions = dict(enumerate(items) if all(map(callable, items)) else items)
+    if not items or sorted(functions) != list(range(len(items))):
+        raise ValueError(
+            f"The branches must be numbered from 0 with no gaps, not {list(functions)}."
+        )
+    with name_scope(name, "switch_case", [branch_index]):
+        default = default or functions.pop(len(items) - 1)
+        pairs = [(elementwise.equal(branch_index, key), each) for key, each in functions.items()]
+        return _first_true(pairs, default, False)
+
+
+def tuple_(
+    tensors: Sequence[Any], name: str | None = None, control_inputs: Iterable[Any] | None = None
+) -> list[Any]:
+    """The tensors, each given only after all of them and `control_inputs` have been computed."""
+    with name_scope(name, "tuple", tensors):
+        items = [
+            x if x is None or isinstance(x, Operation) else convert_to_tensor(x) for x in tensors
+        ]
+        gate = group([x for x in items if x is not None], list(control_inputs or ()))
+        return [
+            gate
+            if isinstance(x, Operation)
+            else None
+            if x is None
+            else with_dependencies([gate], x)
+            for x in items
+        ]

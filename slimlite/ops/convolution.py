@@ -17,6 +17,7 @@ __all__ = [
     "ConvBackpropFilter",
     "ConvBackpropInput",
     "atrous_conv2d",
+    "attributes_of",
     "conv1d",
     "conv2d",
     "conv2d_transpose",
@@ -24,6 +25,7 @@ __all__ = [
     "conv3d_transpose",
     "convolution",
     "depthwise_conv2d",
+    "depthwise_conv2d_native",
     "separable_conv2d",
 ]
 
@@ -127,12 +129,18 @@ class ConvBackpropFilter(_Convolving):
         return [dx, None, Conv(**vars(self))(x, ddw)]
 
 
-def _attributes(
-    rank: int, strides: Any, padding: Any, data_format: str | None, dilations: Any
+def attributes_of(
+    rank: int,
+    strides: Any,
+    padding: Any,
+    data_format: str | None,
+    dilations: Any,
+    depthwise: bool = False,
 ) -> dict[str, Any]:
+    """The checked attributes of a convolution over `rank` spatial axes."""
     data_format = check_format(data_format, rank)
     attributes = sliding_attributes(data_format, padding, strides=strides, dilations=dilations)
-    return dict(attributes, depthwise=False)
+    return dict(attributes, depthwise=depthwise)
 
 
 def conv2d(
@@ -151,7 +159,7 @@ def conv2d(
     If the input has a multiple of `in` channels, the convolution is grouped. `padding` is "SAME",
     "VALID", or a `[before, after]` pair for each of the four axes.
     """
-    op = Conv(**_attributes(2, strides, padding, data_format, dilations))
+    op = Conv(**attributes_of(2, strides, padding, data_format, dilations))
     return op(input, either(filters, filter, "filters", "filter"), name=name)
 
 
@@ -166,7 +174,7 @@ def conv3d(
     filters: TensorLike = None,
 ) -> Tensor:
     """Correlate volumes with a `[d, h, w, in, out]` kernel."""
-    op = Conv(**_attributes(3, strides, padding, data_format, dilations))
+    op = Conv(**attributes_of(3, strides, padding, data_format, dilations))
     return op(input, either(filters, filter, "filters", "filter"), name=name)
 
 
@@ -256,9 +264,22 @@ def depthwise_conv2d(
     """Correlate each channel with its own filters: `[h, w, in, m]` gives `in * m` channels."""
     rate = either(dilations, rate, "dilations", "rate")
     _refuse_stride_with_rate(strides, rate, check_format(data_format))
-    attributes = _attributes(2, strides, padding, data_format, rate)
-    attributes["depthwise"] = True
-    return Conv(**attributes)(input, filter, name=name or "depthwise")
+    name = name or "depthwise"
+    return depthwise_conv2d_native(input, filter, strides, padding, data_format, rate, name)
+
+
+def depthwise_conv2d_native(
+    input: TensorLike,
+    filter: TensorLike,
+    strides: Any,
+    padding: Any,
+    data_format: str | None = "NHWC",
+    dilations: Any = None,
+    name: str | None = None,
+) -> Tensor:
+    """The op behind `depthwise_conv2d`."""
+    op = Conv(**attributes_of(2, strides, padding, data_format, dilations, depthwise=True))
+    return op(input, filter, name=name)
 
 
 def separable_conv2d(
@@ -305,7 +326,7 @@ def conv2d_transpose(
         either(input, value, "input", "value"),
         either(filters, filter, "filters", "filter"),
     )
-    attributes = _attributes(2, strides, padding, data_format, dilations)
+    attributes = attributes_of(2, strides, padding, data_format, dilations)
     return _transposed(x, weights, output_shape, name or "conv2d_transpose", attributes)
 
 
@@ -326,5 +347,5 @@ def conv3d_transpose(
         either(input, value, "input", "value"),
         either(filters, filter, "filters", "filter"),
     )
-    attributes = _attributes(3, strides, padding, data_format, dilations)
+    attributes = attributes_of(3, strides, padding, data_format, dilations)
     return _transposed(x, weights, output_shape, name or "conv3d_transpose", attributes)

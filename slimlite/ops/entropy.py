@@ -13,10 +13,12 @@ from slimlite.ops import activations, basic, elementwise, filling, layout
 from slimlite.ops.base import Op, convert_to_tensor, convert_together, either
 
 __all__ = [
+    "log_poisson_loss",
     "sigmoid_cross_entropy_with_logits",
     "softmax_cross_entropy_with_logits",
     "softmax_cross_entropy_with_logits_v2",
     "sparse_softmax_cross_entropy_with_logits",
+    "weighted_cross_entropy_with_logits",
 ]
 
 
@@ -109,9 +111,48 @@ def sigmoid_cross_entropy_with_logits(
 ) -> Tensor:
     """The cross-entropy between each `sigmoid(logits)` and its label, computed without overflow."""
     with name_scope(name, "logistic_loss", [logits, labels]) as scope:
-        logits, labels = convert_together([logits, labels])
-        if not compatible(logits.sizes, labels.sizes):
-            raise ValueError(
-                f"logits and labels must have one shape, not {logits.shape} and {labels.shape}."
-            )
+        logits, labels = _of_one_shape(logits, labels)
         return elementwise.subtract(activations.softplus(logits), logits * labels, name=scope)
+
+
+def weighted_cross_entropy_with_logits(
+    labels: TensorLike = None,
+    logits: TensorLike = None,
+    pos_weight: TensorLike = None,
+    name: str | None = None,
+    targets: TensorLike = None,
+) -> Tensor:
+    """`sigmoid_cross_entropy_with_logits`, with the positive term multiplied by `pos_weight`."""
+    labels = either(labels, targets, "labels", "targets")
+    with name_scope(name, "logistic_loss", [logits, labels]) as scope:
+        logits, labels = _of_one_shape(logits, labels)
+        weights = 1 + (convert_to_tensor(pos_weight, logits.dtype) - 1) * labels
+        return elementwise.add(
+            (1 - labels) * logits, weights * activations.softplus(-logits), scope
+        )
+
+
+def log_poisson_loss(
+    targets: TensorLike,
+    log_input: TensorLike,
+    compute_full_loss: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The negative log-likelihood of counts. The full loss adds Stirling's `log(targets!)`."""
+    with name_scope(name, "log_poisson_loss", [log_input, targets]):
+        logs, counts = _of_one_shape(log_input, targets)
+        loss = elementwise.exp(logs) - logs * counts
+        if not compute_full_loss:
+            return loss
+        safe = elementwise.maximum(counts, 1)
+        stirling = safe * elementwise.log(safe) - safe + 0.5 * elementwise.log(2 * np.pi * safe)
+        return loss + stirling * basic.cast(counts > 1, loss.dtype)
+
+
+def _of_one_shape(logits: TensorLike, labels: TensorLike) -> tuple[Tensor, Tensor]:
+    logits, labels = convert_together([logits, labels])
+    if not compatible(logits.sizes, labels.sizes):
+        raise ValueError(
+            f"logits and labels must have one shape, not {logits.shape} and {labels.shape}."
+        )
+    return logits, labels

@@ -12,7 +12,9 @@ from slimlite.graph import (
     Spec,
     Tensor,
     TensorLike,
+    TensorShape,
     as_dtype,
+    as_sizes,
     dtypes,
     name_scope,
 )
@@ -30,6 +32,8 @@ from slimlite.ops.base import (
 )
 
 __all__ = [
+    "broadcast_dynamic_shape",
+    "broadcast_static_shape",
     "broadcast_to",
     "fill",
     "one_hot",
@@ -225,3 +229,24 @@ def unbroadcast(gradient: Tensor, x: Tensor) -> Tensor:
     if defined(x.sizes) is not None and gradient.sizes == x.sizes:
         return gradient
     return SumToShape()(gradient, basic.shape(x))
+
+
+def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
+    """The static shape that two static shapes broadcast to."""
+    return TensorShape(broadcast([as_sizes(shape_x), as_sizes(shape_y)]))
+
+
+class BroadcastArgs(Op):
+    accepts = "i"
+
+    def shape(self, *shapes: Spec) -> Sizes:
+        lengths = defined(tuple(ranked(each.sizes, 1, "a shape")[0] for each in shapes))
+        return (None if lengths is None else max(lengths),)
+
+    def compute(self, x: Array, y: Array) -> Any:
+        return np.broadcast_shapes(tuple(x), tuple(y))
+
+
+def broadcast_dynamic_shape(shape_x: TensorLike, shape_y: TensorLike) -> Tensor:
+    """The shape that two shapes, given as vectors, broadcast to."""
+    return BroadcastArgs()(shape_x, shape_y)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any
 
@@ -10,10 +11,18 @@ import numpy as np
 from slimlite.graph import Operand, Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Dims, Size, Sizes, compatible, normalize_axis, show, with_rank
 from slimlite.kernels.window import Array
-from slimlite.ops import basic, filling, joining, layout, padding, reductions
+from slimlite.ops import basic, filling, joining, layout, padding, reductions, selection
 from slimlite.ops.base import Op, convert_to_tensor, known_entries, known_shape, static_ints
 
-__all__ = ["gather", "getitem", "slice_", "strided_slice", "unsorted_segment_sum"]
+__all__ = [
+    "batch_gather",
+    "gather",
+    "getitem",
+    "rows_or_zeros",
+    "slice_",
+    "strided_slice",
+    "unsorted_segment_sum",
+]
 
 _UNKNOWN: Any = object()
 
@@ -218,12 +227,10 @@ class GatherV2(Op):
         sizes, axis = basic.shape(params), self.axis
         if axis == 0:
             return [unsorted_segment_sum(dy, indices, sizes[0])]
-        axis %= len(params.shape)
-        others = [each for each in range(len(params.shape)) if each != axis]
-        flat = joining.concat([sizes[:axis], [basic.size(indices)], sizes[axis + 1 :]], 0)
-        rows = layout.transpose(layout.reshape(dy, flat), [axis, *others])
+        before, after = map(reductions.reduce_prod, (sizes[:axis], sizes[axis:][1:]))
+        rows = layout.transpose(layout.reshape(dy, [before, basic.size(indices), after]), [1, 0, 2])
         summed = unsorted_segment_sum(rows, layout.reshape(indices, [-1]), sizes[axis])
-        return [layout.transpose(summed, np.argsort([axis, *others]))]
+        return [layout.reshape(layout.transpose(summed, [1, 0, 2]), sizes)]
 
 
 def gather(
@@ -243,14 +250,27 @@ def gather(
         return GatherV2(position)(params, indices, name=name)
     with name_scope(name, "GatherV2", [params, indices]) as scope:
         params, indices = convert_to_tensor(params), basic.cast(indices, "int32")
-        if batch_dims < 0 or position % len(params.shape) != batch_dims:
-            raise ValueError(f"gather supports batch_dims={batch_dims} only with the same axis.")
-        sizes = basic.shape(params)
-        items = filling.range_(reductions.reduce_prod(sizes[:batch_dims])) * sizes[batch_dims]
-        ones = [1] * (len(indices.shape) - batch_dims)
-        offsets = layout.reshape(items, joining.concat([sizes[:batch_dims], ones], 0))
-        flat = layout.reshape(params, joining.concat([[-1], sizes[batch_dims + 1 :]], 0))
-        return GatherV2(0)(flat, indices + offsets, name=scope)
+        sizes, index_sizes = basic.sizes_of(params), basic.sizes_of(indices)
+        shared = batch_dims + len(index_sizes) if batch_dims < 0 else batch_dims
+        position = shared if axis is None else normalize_axis(position, len(sizes))
+        if not 0 <= shared <= min(position, len(index_sizes)):
+            raise ValueError(
+                f"batch_dims={batch_dims} cannot exceed the axis or the indices' rank."
+            )
+        # Index the rows of `params` with its axes up to `position` joined into one.
+        outer, own = sizes[:position], index_sizes[shared:]
+        spread = [*index_sizes[:shared], *[1] * (position - shared), *own]
+        starts = filling.range_(math.prod(outer)) * sizes[position]
+        rows = layout.reshape(starts, [*outer, *[1] * len(own)]) + layout.reshape(indices, spread)
+        inside = layout.reshape((indices >= 0) & (indices < sizes[position]), spread)
+        flat = layout.reshape(params, [math.prod(sizes[: position + 1]), *sizes[position + 1 :]])
+        return GatherV2(0)(flat, selection.where_v2(inside, rows, -1), name=scope)
+
+
+def batch_gather(params: TensorLike, indices: TensorLike, name: str | None = None) -> Tensor:
+    """`gather` along the last axis of `indices`, whose other axes are batch axes."""
+    with name_scope(name, "BatchGather", [params, indices]):
+        return gather(params, indices, batch_dims=len(convert_to_tensor(indices).shape) - 1)
 
 
 class UnsortedSegmentSum(Op):
@@ -266,17 +286,25 @@ class UnsortedSegmentSum(Op):
         return segments + data.sizes[len(ids.sizes) :]
 
     def compute(self, data: Array, ids: Array, count: Array) -> Array:
+        return self.reduced(np.add, 0, data, ids, count)
+
+    @staticmethod
+    def reduced(combine: np.ufunc, start: Any, data: Array, ids: Array, count: Array) -> Array:
+        """Combine the rows that have each id, from a starting value."""
         if ids.size and ids.max() >= count:
             raise ValueError(f"segment id {ids.max()} is not in [0, {count}).")
-        sums = np.zeros((count.item(), *data.shape[ids.ndim :]), data.dtype)
-        np.add.at(sums, ids[ids >= 0], data[ids >= 0])
-        return sums
+        totals = np.full((count.item(), *data.shape[ids.ndim :]), start, data.dtype)
+        combine.at(totals, ids[ids >= 0], data[ids >= 0])
+        return totals
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        ids = op.inputs[1]
-        kept = basic.cast(ids >= 0, ids.dtype)  # Negative ids read a row of zeros.
-        zeros = filling.zeros(joining.concat([[1], basic.shape(dy)[1:]], 0), dy.dtype)
-        return [gather(joining.concat([zeros, dy], 0), (ids + 1) * kept)]
+        return [rows_or_zeros(dy, op.inputs[1])]
+
+
+def rows_or_zeros(x: Tensor, ids: Tensor) -> Tensor:
+    """`gather`, with a row of zeros for each negative id."""
+    zeros = filling.zeros(joining.concat([[1], basic.shape(x)[1:]], 0), x.dtype)
+    return gather(joining.concat([zeros, x], 0), (ids + 1) * basic.cast(ids >= 0, ids.dtype))
 
 
 def unsorted_segment_sum(

@@ -15,7 +15,7 @@ from slimlite.kernels.window import Array
 from slimlite.ops import basic, filling
 from slimlite.ops.base import Op, convert_to_tensor, known_entries, static_ints
 
-__all__ = ["concat", "or_zeros", "split", "stack", "unstack"]
+__all__ = ["concat", "or_zeros", "parallel_stack", "split", "stack", "unstack"]
 
 
 def _resized(sizes: Dims, axis: int, size: Size) -> Dims:
@@ -185,3 +185,8 @@ def split(
         if num is None:
             raise ValueError(f"Cannot infer num from shape {show(sizes.sizes)}. Pass num to split.")
         return SplitV(position, num).build(value, sizes, name=scope).outputs
+
+
+def parallel_stack(values: TensorLike, name: str | None = "parallel_stack") -> Tensor:
+    """`stack` along axis 0."""
+    return stack(values, name=name)

@@ -11,7 +11,7 @@ from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Sizes, count, normalize_axis, show, with_rank
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, joining, reductions
-from slimlite.ops.base import Op, either, known_entries, known_shape, static_ints
+from slimlite.ops.base import Op, convert_to_tensor, either, known_entries, known_shape, static_ints
 
 __all__ = ["expand_dims", "reshape", "reverse", "squeeze", "tile", "transpose"]
 
@@ -124,8 +124,8 @@ def transpose(
     a: TensorLike, perm: TensorLike = None, name: str | None = "transpose", conjugate: bool = False
 ) -> Tensor:
     """Permute the axes; by default, reverse them."""
-    if conjugate:
-        raise ValueError("transpose does not support conjugate=True.")
+    if conjugate and convert_to_tensor(a).dtype.is_complex:
+        raise ValueError("transpose does not support conjugate=True for complex numbers.")
     axes = None if perm is None else static_ints(perm, "perm")
     axes = axes and tuple(axis + len(axes) if axis < 0 else axis for axis in axes)
     return Transpose(axes)(a, name=name or "transpose")

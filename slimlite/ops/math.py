@@ -1,7 +1,8 @@
 """Arithmetic, comparisons, reductions and matrix products, as in `tf.math` and `tf`."""
 
-from slimlite.ops.activations import log_softmax, softmax, softplus
+from slimlite.ops.activations import log_softmax, softmax, softplus, softsign
 from slimlite.ops.cumulative import cumprod, cumsum
+from slimlite.ops.diagonals import trace
 from slimlite.ops.elementwise import (
     abs_,
     add,
@@ -49,6 +50,7 @@ from slimlite.ops.elementwise import (
     subtract,
     tanh,
 )
+from slimlite.ops.factoring import qr, self_adjoint_eig, self_adjoint_eigvals, svd
 from slimlite.ops.indexing import unsorted_segment_sum
 from slimlite.ops.normalization import l2_normalize
 from slimlite.ops.norms import (
@@ -65,7 +67,7 @@ from slimlite.ops.ordering import (
     is_strictly_increasing,
     top_k,
 )
-from slimlite.ops.products import matmul, tensordot
+from slimlite.ops.products import cross, einsum, matmul, tensordot
 from slimlite.ops.reductions import (
     argmax,
     argmin,
@@ -76,6 +78,27 @@ from slimlite.ops.reductions import (
     reduce_min,
     reduce_prod,
     reduce_sum,
+)
+from slimlite.ops.segments import (
+    segment_max,
+    segment_mean,
+    segment_min,
+    segment_prod,
+    segment_sum,
+    unsorted_segment_max,
+    unsorted_segment_mean,
+    unsorted_segment_min,
+    unsorted_segment_prod,
+    unsorted_segment_sqrt_n,
+)
+from slimlite.ops.solving import (
+    cholesky,
+    cholesky_solve,
+    matrix_determinant,
+    matrix_inverse,
+    matrix_solve,
+    matrix_solve_ls,
+    matrix_triangular_solve,
 )
 from slimlite.ops.special import (
     accumulate_n,
@@ -137,6 +160,8 @@ __all__ = [
     "atanh",
     "bincount",
     "ceil",
+    "cholesky",
+    "cholesky_solve",
     "clip_by_average_norm",
     "clip_by_global_norm",
     "clip_by_norm",
@@ -145,6 +170,7 @@ __all__ = [
     "cos",
     "cosh",
     "count_nonzero",
+    "cross",
     "cumprod",
     "cumsum",
     "digamma",
@@ -152,6 +178,7 @@ __all__ = [
     "div_no_nan",
     "divide",
     "divide_no_nan",
+    "einsum",
     "equal",
     "erf",
     "erfc",
@@ -187,6 +214,11 @@ __all__ = [
     "logical_or",
     "logical_xor",
     "matmul",
+    "matrix_determinant",
+    "matrix_inverse",
+    "matrix_solve",
+    "matrix_solve_ls",
+    "matrix_triangular_solve",
     "maximum",
     "minimum",
     "mod",
@@ -197,6 +229,7 @@ __all__ = [
     "not_equal",
     "polyval",
     "pow",
+    "qr",
     "realdiv",
     "reciprocal",
     "reciprocal_no_nan",
@@ -216,23 +249,38 @@ __all__ = [
     "rsqrt",
     "saturate_cast",
     "scalar_mul",
+    "segment_max",
+    "segment_mean",
+    "segment_min",
+    "segment_prod",
+    "segment_sum",
+    "self_adjoint_eig",
+    "self_adjoint_eigvals",
     "sigmoid",
     "sign",
     "sin",
     "sinh",
     "softmax",
     "softplus",
+    "softsign",
     "sqrt",
     "square",
     "squared_difference",
     "subtract",
+    "svd",
     "tan",
     "tanh",
     "tensordot",
     "top_k",
+    "trace",
     "truediv",
     "truncatediv",
     "truncatemod",
+    "unsorted_segment_max",
+    "unsorted_segment_mean",
+    "unsorted_segment_min",
+    "unsorted_segment_prod",
+    "unsorted_segment_sqrt_n",
     "unsorted_segment_sum",
     "xdivy",
     "xlogy",

@@ -2,13 +2,28 @@
 
 from slimlite.ops.activations import (
     bias_add,
+    crelu,
     elu,
     leaky_relu,
     log_softmax,
     relu,
     relu6,
+    relu_layer,
+    selu,
     softmax,
     softplus,
+    softsign,
+    swish,
+    xw_plus_b,
+)
+from slimlite.ops.backward import (
+    atrous_conv2d_transpose,
+    conv1d_transpose,
+    conv2d_backprop_filter,
+    conv2d_backprop_input,
+    conv_transpose,
+    depthwise_conv2d_native_backprop_filter,
+    depthwise_conv2d_native_backprop_input,
 )
 from slimlite.ops.blocks import depth_to_space, space_to_batch, space_to_depth
 from slimlite.ops.convolution import (
@@ -20,14 +35,17 @@ from slimlite.ops.convolution import (
     conv3d_transpose,
     convolution,
     depthwise_conv2d,
+    depthwise_conv2d_native,
     separable_conv2d,
 )
 from slimlite.ops.elementwise import sigmoid, tanh
 from slimlite.ops.entropy import (
+    log_poisson_loss,
     sigmoid_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits_v2,
     sparse_softmax_cross_entropy_with_logits,
+    weighted_cross_entropy_with_logits,
 )
 from slimlite.ops.normalization import (
     batch_norm_with_global_normalization,
@@ -39,6 +57,7 @@ from slimlite.ops.normalization import (
     moments,
 )
 from slimlite.ops.ordering import in_top_k, top_k
+from slimlite.ops.patches import dilation2d, erosion2d
 from slimlite.ops.pooling import (
     avg_pool,
     avg_pool1d,
@@ -49,9 +68,11 @@ from slimlite.ops.pooling import (
     max_pool2d,
     max_pool3d,
     max_pool_v2,
+    max_pool_with_argmax,
     pool,
 )
 from slimlite.ops.random import dropout
+from slimlite.ops.rearranging import embedding_lookup
 from slimlite.ops.statistics import (
     normalize_moments,
     sufficient_statistics,
@@ -61,6 +82,7 @@ from slimlite.ops.statistics import (
 
 __all__ = [
     "atrous_conv2d",
+    "atrous_conv2d_transpose",
     "avg_pool",
     "avg_pool1d",
     "avg_pool2d",
@@ -70,21 +92,35 @@ __all__ = [
     "batch_normalization",
     "bias_add",
     "conv1d",
+    "conv1d_transpose",
     "conv2d",
+    "conv2d_backprop_filter",
+    "conv2d_backprop_input",
     "conv2d_transpose",
     "conv3d",
     "conv3d_transpose",
+    "conv_transpose",
     "convolution",
+    "crelu",
     "depth_to_space",
     "depthwise_conv2d",
+    "depthwise_conv2d_backprop_filter",
+    "depthwise_conv2d_backprop_input",
+    "depthwise_conv2d_native",
+    "depthwise_conv2d_native_backprop_filter",
+    "depthwise_conv2d_native_backprop_input",
+    "dilation2d",
     "dropout",
     "elu",
+    "embedding_lookup",
+    "erosion2d",
     "fused_batch_norm",
     "in_top_k",
     "l2_loss",
     "l2_normalize",
     "leaky_relu",
     "local_response_normalization",
+    "log_poisson_loss",
     "log_softmax",
     "lrn",
     "max_pool",
@@ -92,11 +128,14 @@ __all__ = [
     "max_pool2d",
     "max_pool3d",
     "max_pool_v2",
+    "max_pool_with_argmax",
     "moments",
     "normalize_moments",
     "pool",
     "relu",
     "relu6",
+    "relu_layer",
+    "selu",
     "separable_conv2d",
     "sigmoid",
     "sigmoid_cross_entropy_with_logits",
@@ -104,15 +143,21 @@ __all__ = [
     "softmax_cross_entropy_with_logits",
     "softmax_cross_entropy_with_logits_v2",
     "softplus",
+    "softsign",
     "space_to_batch",
     "space_to_depth",
     "sparse_softmax_cross_entropy_with_logits",
     "sufficient_statistics",
+    "swish",
     "tanh",
     "top_k",
+    "weighted_cross_entropy_with_logits",
     "weighted_moments",
+    "xw_plus_b",
     "zero_fraction",
 ]
 
 avg_pool2d = avg_pool
+depthwise_conv2d_backprop_filter = depthwise_conv2d_native_backprop_filter
+depthwise_conv2d_backprop_input = depthwise_conv2d_native_backprop_input
 local_response_normalization = lrn

@@ -3,9 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
+import numpy as np
+
+from slimlite.graph import (
+    DType,
+    DTypeLike,
+    Operation,
+    Spec,
+    Tensor,
+    TensorLike,
+    as_dtype,
+    name_scope,
+)
 from slimlite.graph.sizes import Sizes, merge
 from slimlite.kernels.plain import pooling as kernels
 from slimlite.kernels.window import Array, Window
@@ -30,6 +41,7 @@ __all__ = [
     "max_pool2d",
     "max_pool3d",
     "max_pool_v2",
+    "max_pool_with_argmax",
     "pool",
 ]
 
@@ -296,3 +308,53 @@ def pool(
         phases = blocks.space_to_batch_nd(x, rates, paddings)
         pooled = _pooled(op, phases, window_shape, 1, "VALID", data_format, scope)
         return blocks.batch_to_space_nd(pooled, rates, crops)
+
+
+class MaxPoolWithArgmax(Pooling):
+    Targmax: DType
+    include_batch_in_index: bool
+    accepts = "fiu"
+    several = True
+
+    def output_dtype(self, *inputs: DType) -> list[DType]:
+        return [inputs[0], self.Targmax]
+
+    def shape(self, x: Spec, *_: Spec) -> Any:
+        return [self.pooled(x.sizes)] * 2
+
+    def compute(self, x: Array) -> list[Array]:
+        counted = x.shape if self.include_batch_in_index else x.shape[1:]
+        places = np.broadcast_to(np.arange(np.prod(counted)).reshape(counted), x.shape)
+        x, window = self.inward(x), self.pool_window
+        return [kernels.max_pool(x, window), kernels.max_pool_grad_grad(x, places, window)]
+
+    def gradient(self, op: Operation, dy: Tensor, _: None) -> list[Tensor]:
+        grad = MaxPoolGrad(**_attributes(2, self.ksize, self.strides, self.padding, "NHWC"))
+        return [grad(op.inputs[0], op.outputs[0], dy)]
+
+
+class Maxima(NamedTuple):
+    output: Tensor
+    argmax: Tensor
+
+
+def max_pool_with_argmax(
+    input: TensorLike,
+    ksize: Any,
+    strides: Any,
+    padding: str,
+    data_format: str = "NHWC",
+    Targmax: DTypeLike | None = None,
+    name: str | None = None,
+    output_dtype: DTypeLike | None = None,
+    include_batch_in_index: bool = False,
+) -> Maxima:
+    """`max_pool`, and where each maximum is in its flattened image, or in the flattened batch."""
+    if data_format != "NHWC":
+        raise ValueError(f"max_pool_with_argmax needs data_format NHWC, not {data_format!r}.")
+    op = MaxPoolWithArgmax(
+        **_attributes(2, ksize, strides, padding, data_format),
+        Targmax=as_dtype(either(output_dtype, Targmax, "output_dtype", "Targmax") or "int64"),
+        include_batch_in_index=bool(include_batch_in_index),
+    )
+    return Maxima(*op.build(input, name=name).outputs)

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
 
 from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
-from slimlite.graph.sizes import Sizes, broadcast, compatible
+from slimlite.graph.sizes import Sizes, broadcast, compatible, with_rank
 from slimlite.kernels.window import Array
-from slimlite.ops import basic, layout
+from slimlite.ops import basic, diagonals, filling, joining, layout
 from slimlite.ops.base import Op, convert_together, static_ints
 
-__all__ = ["matmul", "tensordot"]
+__all__ = ["cross", "einsum", "matmul", "matvec", "tensordot"]
 
 
 class MatMul(Op):
@@ -85,3 +86,89 @@ def tensordot(a: TensorLike, b: TensorLike, axes: Any, name: str | None = None) 
             moved = x if order == sorted(order) else layout.transpose(x, order)
             matrices.append(layout.reshape(moved, sizes))
         return layout.reshape(matmul(matrices[0], matrices[1]), free_sizes, name=scope)
+
+
+def matvec(
+    a: TensorLike,
+    b: TensorLike,
+    transpose_a: bool = False,
+    adjoint_a: bool = False,
+    a_is_sparse: bool = False,
+    b_is_sparse: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The product of matrices and vectors. The `*_is_sparse` hints have no effect."""
+    with name_scope(name, "MatVec", [a, b]):
+        a, b = convert_together([a, b])
+        return layout.squeeze(matmul(a, b[..., None], transpose_a, adjoint_a=adjoint_a), -1)
+
+
+def cross(a: TensorLike, b: TensorLike, name: str | None = None) -> Tensor:
+    """The cross product of the 3-vectors along the last axis."""
+    with name_scope(name, "Cross", [a, b]) as scope:
+        (ax, ay, az), (bx, by, bz) = (joining.unstack(x, 3, -1) for x in convert_together([a, b]))
+        return joining.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], -1, scope)
+
+
+class Einsum(Op):
+    """Its equation has a letter for every axis, and an explicit output."""
+
+    equation: str
+    accepts = "fiuc"
+    broadcasts = True
+
+    def terms(self) -> tuple[list[str], str]:
+        """The letters of each input, and of the output."""
+        inputs, output = self.equation.split("->")
+        return inputs.split(","), output
+
+    def shape(self, *inputs: Spec) -> Sizes:
+        terms, output = self.terms()
+        found: dict[str, list[Sizes]] = {}
+        for term, x in zip(terms, inputs):
+            for letter, size in zip(term, with_rank(x.sizes, len(term), f"the input for {term!r}")):
+                found.setdefault(letter, []).append((size,))
+        sizes = {letter: with_rank(broadcast(each), 1)[0] for letter, each in found.items()}
+        return tuple(sizes[letter] for letter in output)
+
+    def compute(self, *inputs: Array) -> Any:
+        return np.einsum(self.equation, *inputs, optimize=len(inputs) > 1)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        terms, output = self.terms()
+        gradients = []
+        for place, (term, x) in enumerate(zip(terms, op.inputs)):
+            factors = [(output, dy), *zip(terms, op.inputs)]
+            del factors[place + 1]
+            spare, wanted = (each for each in ascii_letters if each not in self.equation), ""
+            for axis, letter in enumerate(term):
+                ones = filling.ones([basic.size_along(x, axis)], x.dtype)
+                if letter in wanted:  # A repeated letter reads a diagonal.
+                    wanted += next(spare)
+                    factors.append((letter + wanted[-1], diagonals.matrix_diag(ones)))
+                else:  # The ones bring back an axis that was summed away.
+                    wanted += letter
+                    factors += [] if letter in output else [(letter, ones)]
+            equation = ",".join(letters for letters, _ in factors) + "->" + wanted
+            gradients.append(Einsum(equation)(*(factor for _, factor in factors)))
+        return gradients
+
+
+def einsum(equation: str, *inputs: TensorLike, name: str | None = None) -> Tensor:
+    """A sum of products in Einstein's notation, as in NumPy: "bij,bjk->bik"."""
+    with name_scope(name, "einsum", inputs):
+        tensors = convert_together(inputs)
+        left, arrow, output = equation.replace(" ", "").partition("->")
+        terms = left.split(",")
+        if not arrow:
+            once = sorted(each for each in left if each.isalpha() and left.count(each) == 1)
+            output = "..." + "".join(once)
+        spare, widest = "".join(each for each in ascii_letters if each not in equation), 0
+        for place, (term, x) in enumerate(zip(terms, tensors)):
+            if "..." in term:
+                axes = max(len(basic.sizes_of(x)) - len(term) + 3, 0)
+                terms[place], widest = term.replace("...", spare[:axes][::-1]), max(widest, axes)
+        output, letters = output.replace("...", spare[:widest][::-1]), set("".join(terms))
+        if len(terms) != len(tensors) or not set(output) <= letters <= set(ascii_letters):
+            raise ValueError(f"{equation!r} is not an equation for {len(tensors)} inputs.")
+        return Einsum(f"{','.join(terms)}->{output}")(*tensors)

@@ -15,17 +15,22 @@ from slimlite.graph import (
     TensorLike,
     as_dtype,
     get_default_graph,
+    graph_of,
     name_scope,
 )
-from slimlite.graph.sizes import Sizes
+from slimlite.graph.sizes import Sizes, with_rank
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, elementwise
-from slimlite.ops.base import constant_value, convert_to_tensor, either, known_shape
+from slimlite.ops.base import Op, constant_value, convert_to_tensor, either, known_shape
 
 __all__ = [
     "Random",
     "dropout",
+    "multinomial",
+    "random_gamma",
     "random_normal",
+    "random_poisson",
+    "random_shuffle",
     "random_uniform",
     "seeds_for",
     "set_random_seed",
@@ -191,3 +196,92 @@ def dropout(
         keep = basic.cast(keep, x.dtype)
         kept = RandomUniform(x.dtype, seeds_for(seed))(sizes) < keep
         return (x * (1 / keep)) * basic.cast(kept, x.dtype)  # type: ignore[no-any-return]
+
+
+class RandomShuffle(Op):
+    seeds: tuple[int, ...] | None
+    stateful = True
+    random = True
+
+    def compute(self, rng: np.random.Generator, x: Array) -> Array:
+        return x[rng.permutation(len(x))] if x.ndim else x
+
+
+def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None = None) -> Tensor:
+    """The rows in a random order."""
+    with graph_of([value]).as_default():
+        return RandomShuffle(seeds_for(seed))(value, name=name)
+
+
+class Multinomial(Random):
+    accepts = "f"
+
+    def shape(self, samples: Spec, *logits: Spec) -> Sizes:
+        rows, _ = with_rank(logits[0].sizes, 2, "the logits")
+        return rows, *with_rank(known_shape(samples), 1, "num_samples")
+
+    def compute(self, rng: np.random.Generator, samples: Array, logits: Array) -> Array:
+        finite = np.where(np.isfinite(logits), logits, -np.inf).astype(np.float64)
+        totals = np.exp(finite - finite.max(1, keepdims=True)).cumsum(1)
+        draws = rng.random((len(logits), samples.item())) * totals[:, -1:]
+        found = [np.searchsorted(row, each, "right") for row, each in zip(totals, draws)]
+        return np.reshape(found, draws.shape)
+
+
+def multinomial(
+    logits: TensorLike,
+    num_samples: TensorLike,
+    seed: int | None = None,
+    name: str | None = None,
+    output_dtype: DTypeLike | None = None,
+) -> Tensor:
+    """Class numbers drawn with the probabilities `softmax(logits)`, a row for each of theirs."""
+    with name_scope(name, "multinomial", [logits]):
+        return Multinomial(as_dtype(output_dtype or "int64"), seeds_for(seed))(num_samples, logits)
+
+
+class RandomGamma(Random):
+    """Draws in its shape, followed by the shape of its parameter."""
+
+    def shape(self, shape: Spec, *parameter: Spec) -> Sizes:
+        outer, inner = known_shape(shape), parameter[0].sizes
+        return None if outer is None or inner is None else outer + inner
+
+    def compute(self, rng: np.random.Generator, shape: Array, alpha: Array) -> Any:
+        draws = rng.standard_gamma(alpha, (*shape.ravel(), *alpha.shape))
+        return np.maximum(draws, np.finfo(alpha.dtype).tiny)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        raise NotImplementedError  # The draws depend smoothly on alpha, so none would be wrong.
+
+
+class RandomPoissonV2(RandomGamma):
+    def compute(self, rng: np.random.Generator, shape: Array, rate: Array) -> Any:
+        return rng.poisson(rate, (*shape.ravel(), *rate.shape))
+
+
+def random_gamma(
+    shape: TensorLike,
+    alpha: TensorLike,
+    beta: TensorLike = None,
+    dtype: DTypeLike = "float32",
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`shape` draws from each gamma distribution, of shape `alpha` and rate `beta`."""
+    with name_scope(name, "random_gamma", [shape, alpha, beta]):
+        rate = convert_to_tensor(1 if beta is None else beta, dtype)
+        alpha = convert_to_tensor(alpha, dtype) + rate * 0
+        return RandomGamma(as_dtype(dtype), seeds_for(seed))(shape, alpha) / rate
+
+
+def random_poisson(
+    lam: TensorLike,
+    shape: TensorLike,
+    dtype: DTypeLike = "float32",
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`shape` draws from the Poisson distribution of each rate in `lam`."""
+    with name_scope(name, "random_poisson", [lam, shape]):
+        return RandomPoissonV2(as_dtype(dtype), seeds_for(seed))(shape, lam)
