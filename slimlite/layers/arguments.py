@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from slimlite.graph import Tensor, TensorLike, get_default_graph
+from slimlite.graph import Operand, Tensor, TensorLike, get_default_graph
 from slimlite.graph.sizes import as_int, show
 from slimlite.layers.utils import n_positive_integers
 from slimlite.ops import convert_to_tensor
@@ -23,6 +23,7 @@ __all__ = [
     "check_format",
     "count",
     "floats",
+    "fraction",
     "images",
     "known_size",
     "layer_error",
@@ -32,6 +33,7 @@ __all__ = [
     "sizes",
     "spatial_rank",
     "stride_and_rate",
+    "switch",
 ]
 
 Scope = str | VariableScope | None
@@ -64,6 +66,20 @@ def count(value: Any, what: str) -> int:
     except ValueError:
         message = f"{what} must be a positive whole number, not {brief(value)!r}."
         raise layer_error(message) from None
+
+
+def fraction(value: TensorLike, what: str) -> TensorLike:
+    """A number from 0 to 1, or a tensor."""
+    if not isinstance(value, Operand) and (isinstance(value, str | None) or not 0 <= value <= 1):
+        raise layer_error(f"{what} must be a number from 0 to 1, not {brief(value)!r}.")
+    return value
+
+
+def switch(is_training: TensorLike) -> TensorLike:
+    """A bool, or a tensor. Text is refused, since "False" from a command line is true."""
+    if isinstance(is_training, str):
+        raise layer_error(f"is_training must be a bool or a tensor, not {is_training!r}.")
+    return False if is_training is None else is_training
 
 
 def padding_mode(padding: str) -> str:
@@ -174,9 +190,11 @@ def channels_first(data_format: str) -> bool:
     return data_format == "channels_first"
 
 
-def stride_and_rate(stride: Any, rate: Any, rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def stride_and_rate(
+    stride: Any, rate: Any, rank: int, what: str = "rate"
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """A layer's stride and rate for each spatial axis, only one of which may exceed 1."""
-    stride, rate = sizes(stride, rank, "stride"), sizes(rate, rank, "rate")
+    stride, rate = sizes(stride, rank, "stride"), sizes(rate, rank, what)
     if max(stride) > 1 and max(rate) > 1:
-        raise layer_error(f"stride {list(stride)} and rate {list(rate)} cannot both exceed 1.")
+        raise layer_error(f"stride {list(stride)} and {what} {list(rate)} cannot both exceed 1.")
     return stride, rate

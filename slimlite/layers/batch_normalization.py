@@ -5,14 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from slimlite.graph import GraphKeys, Tensor, TensorLike, dtypes
-from slimlite.layers.arguments import Activation, Scope, channels, check_format, floats, ranked
+from slimlite.graph import GraphKeys, Tensor, TensorLike, dtypes, name_scope
+from slimlite.layers.arguments import (
+    Activation,
+    Scope,
+    channels,
+    check_format,
+    floats,
+    fraction,
+    ranked,
+    switch,
+)
 from slimlite.layers.statistics import Averages, Normalization, Renorm
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import ONES, ZEROS, Weights, activate, by_name, layer_scope
-from slimlite.ops import array, smart_cond
+from slimlite.ops import array, convert_to_tensor, smart_cond
 from slimlite.scoping import add_arg_scope
-from slimlite.variables import Reuse
+from slimlite.variables import Reuse, variable_scope
 
 __all__ = ["batch_norm"]
 
@@ -60,7 +69,8 @@ def batch_norm(
         param_regularizers: By name: "beta" and "gamma".
         updates_collections: Where to put the updates. With None, computing the output runs them.
         is_training: A bool, or a tensor that gives one.
-        trainable: Whether optimizers should change `beta` and `gamma`.
+        trainable: Whether optimizers should change `beta` and `gamma`. As in TF-Slim, False also
+            freezes the averages in the usual case: see docs/layers.md.
         batch_weights: `[batch]`: how much each example counts toward the batch's statistics.
         fused: False follows TensorFlow's unfused layer, whose moving variance lacks Bessel's
             correction. The speed is the same.
@@ -81,48 +91,64 @@ def batch_norm(
         ValueError: If an argument is not valid, or the input's rank or number of channels is not
             known.
     """
-    data_format = check_format(data_format)
-    with layer_scope(scope, "BatchNorm", inputs, reuse) as sc:
-        inputs = floats(ranked(inputs, 2))
-        rank, depth = len(inputs.shape), channels(inputs, data_format)
-        first = by_name(param_initializers, _INITIALIZERS, "param_initializers")
-        penalty = by_name(param_regularizers, {"beta": None, "gamma": None}, "param_regularizers")
-        plain = batch_weights is None and not renorm and adjustment is None
-        fused = (fused is None or bool(fused)) and plain and rank in (2, 4)
-        rows = fused and rank == 2
+    data_format, inputs = check_format(data_format), convert_to_tensor(inputs)
+    plain = batch_weights is None and not renorm and adjustment is None
+    fused = (fused is None or bool(fused)) and plain and inputs.shape.rank in (2, 4)
+    rows = fused and inputs.shape.rank == 2
+    # TF-Slim hands the usual case to `tf.layers`, which differs a little from its own code.
+    usual = updates_collections == GraphKeys.UPDATE_OPS and batch_weights is None
+    usual = usual and not (rows or zero_debias_moving_mean)
 
-        # TF-Slim has several implementations, which make beta and gamma in different orders.
-        wanted = {"beta": center, "gamma": scale}
-        usual = updates_collections == GraphKeys.UPDATE_OPS and batch_weights is None
-        order = reversed(wanted) if usual and not (rows or zero_debias_moving_mean) else wanted
+    with (
+        layer_scope(scope, "BatchNorm", inputs, reuse)
+        if usual or not fused
+        else variable_scope(scope, "BatchNorm", [inputs], reuse=reuse)
+    ) as sc:
+        depth = channels(floats(ranked(inputs, 2)), data_format)
+        is_training, decay = switch(is_training), fraction(decay, "decay")
+        first = by_name(param_initializers, _INITIALIZERS, "param_initializers")
         dtype = dtypes.float32 if inputs.dtype is dtypes.float16 else inputs.dtype
         make = Weights(dtype, trainable, variables_collections)
-        affine = {
-            name: make(name, [depth], first[name], penalty[name])
-            if wanted[name]
-            else _INITIALIZERS[name]([depth], dtype)
-            for name in order
-        }
+        wanted = {"gamma": scale, "beta": center} if usual else {"beta": center, "gamma": scale}
+        gamma, beta = _gamma_and_beta(make, depth, wanted, first, param_regularizers)
         averages = Averages(make, depth, first, decay, zero_debias_moving_mean)
         if renorm:
             averages.renorm = Renorm(make, depth, first, epsilon, renorm_clipping, renorm_decay)
 
         x = _as_images(inputs, data_format) if rows else inputs
-        norm = Normalization(x, affine["gamma"], affine["beta"], epsilon, data_format, fused)
+        norm = Normalization(x, gamma, beta, epsilon, data_format, fused)
         outputs, mean, variance = smart_cond(
             is_training,
-            lambda: (
-                norm.by_batch()
-                if plain
-                else norm.by_parts(batch_weights, averages.renorm, adjustment)
-            ),
+            lambda: norm.by_batch(batch_weights, averages.renorm, adjustment),
             lambda: norm.by_averages(averages),
         )
-        outputs = averages.follow(mean, variance, is_training, updates_collections, outputs)
+        if trainable or not usual:
+            outputs = averages.follow(mean, variance, is_training, updates_collections, outputs)
         if rows:
             outputs = array.reshape(outputs, [-1, depth])
             outputs.set_shape(inputs.shape)
+        elif not fused:
+            with name_scope("batchnorm"):
+                outputs = array.identity(outputs, name="add_1")  # TensorFlow's name for it.
         return collect_named_outputs(outputs_collections, sc.name, activate(outputs, activation_fn))
+
+
+def _gamma_and_beta(
+    make: Weights,
+    depth: int,
+    wanted: Mapping[str, bool],
+    initializers: Mapping[str, Any],
+    regularizers: Mapping[str, Any] | None,
+) -> tuple[Any, Any]:
+    """The variables, made in the order of `wanted`. Constants stand in for those not wanted."""
+    penalties = by_name(regularizers, dict.fromkeys(wanted), "param_regularizers")
+    made = {
+        name: make(name, [depth], initializers[name], penalties[name])
+        if present
+        else _INITIALIZERS[name]([depth], make.dtype)
+        for name, present in wanted.items()
+    }
+    return made["gamma"], made["beta"]
 
 
 def _as_images(rows: Tensor, data_format: str) -> Tensor:

@@ -23,21 +23,13 @@ from slimlite.layers.arguments import (
     spatial_rank,
     stride_and_rate,
 )
-from slimlite.layers.transposed import transposed_shape
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import XAVIER, ZEROS, Weights, activate, layer_scope
 from slimlite.ops import nn
 from slimlite.scoping import add_arg_scope
 from slimlite.variables import Reuse
 
-__all__ = [
-    "convolution",
-    "convolution1d",
-    "convolution2d",
-    "convolution3d",
-    "stride_and_rate",
-    "transposed_shape",
-]
+__all__ = ["convolution", "convolution1d", "convolution2d", "convolution3d"]
 
 
 @add_arg_scope

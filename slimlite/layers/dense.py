@@ -16,6 +16,7 @@ from slimlite.layers.arguments import (
     count,
     floats,
     ranked,
+    switch,
 )
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import XAVIER, ZEROS, Weights, activate, layer_scope
@@ -167,7 +168,7 @@ def dropout(
     with variable_scope(scope, "Dropout", [inputs]) as sc:
         inputs = convert_to_tensor(inputs)
         outputs = smart_cond(
-            is_training,
+            switch(is_training),
             lambda: nn.dropout(inputs, keep_prob, noise_shape, seed, name="dropout_1"),
             lambda: array.identity(inputs),
         )

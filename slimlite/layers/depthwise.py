@@ -75,6 +75,7 @@ def separable_convolution2d(
         stride, rate = stride_and_rate(stride, rate, 2)
         depths = channels(inputs, data_format), count(depth_multiplier, "depth_multiplier")
         shape = sizes(kernel_size, 2, "kernel_size") + depths
+        num_outputs = None if num_outputs is None else count(num_outputs, "num_outputs")
 
         make = Weights(inputs.dtype, trainable, variables_collections)
         depthwise = make(
@@ -85,7 +86,7 @@ def separable_convolution2d(
                 inputs, depthwise, stride, padding, rate, None, data_format
             )
         else:
-            shape = 1, 1, depths[0] * depths[1], count(num_outputs, "num_outputs")
+            shape = 1, 1, depths[0] * depths[1], num_outputs
             initializer = (
                 weights_initializer if pointwise_initializer is None else pointwise_initializer
             )

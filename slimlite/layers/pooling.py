@@ -202,7 +202,7 @@ def pool(
             sizes(kernel_size, rank, "kernel_size"),
             layout_for(data_format, rank),
         )
-        stride, rate = stride_and_rate(stride, dilation_rate, rank)
+        stride, rate = stride_and_rate(stride, dilation_rate, rank, "dilation_rate")
         outputs = nn.pool(
             inputs, kernel_size, pooling_type.upper(), padding, rate, stride, sc, data_format
         )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from slimlite.graph import Tensor, TensorLike, add_to_collections, control_dependencies
 from slimlite.graph.sizes import compatible, show
-from slimlite.layers.arguments import layer_error
+from slimlite.layers.arguments import fraction, layer_error
 from slimlite.layers.layouts import along_channels, channel_axis
 from slimlite.layers.utils import Collections
 from slimlite.layers.weights import ZEROS, Weights, by_name
@@ -56,7 +56,7 @@ class Renorm:
             variance = initializers["moving_variance"]
             return math.sqrt(variance(shape, dtype=dtype) if callable(variance) else variance)
 
-        self.epsilon, self.decay = epsilon, decay
+        self.epsilon, self.decay = epsilon, fraction(decay, "renorm_decay")
         self.bounds = by_name(clipping, dict.fromkeys(["rmin", "rmax", "dmax"]), "renorm_clipping")
         fixed = make._replace(trainable=False, collections=None)
         self.moving_stddev = fixed("moving_stddev", [depth], first_stddev)
@@ -111,23 +111,31 @@ class Averages:
         if known is not None and not known:
             return outputs
         counters = self._counters() if self.zero_debias else None
-        updates = smart_cond(
-            is_training,
-            lambda: [self._update_mean(mean, counters), self._update_variance(mean, variance)],
-            lambda: [array.identity(self.mean), array.identity(self.variance)],
-        )
+
+        def updates() -> list[Tensor]:
+            return [self._update_mean(mean, counters), self._update_variance(mean, variance)]
+
         if collections is None:
-            return with_dependencies(updates, outputs, name="Identity")
-        for update in updates:
+            waiting: Tensor = smart_cond(
+                is_training,
+                lambda: with_dependencies(updates(), outputs, "Identity"),
+                lambda: outputs,
+            )
+            return waiting
+        unchanged = self.mean, self.variance
+        for update in smart_cond(
+            is_training, updates, lambda: list(map(array.identity, unchanged))
+        ):
             add_to_collections(collections, update)
         return outputs
 
     def _counters(self) -> list[Any]:
         """The variables of zero-debiasing: an average that starts at zero, and its age."""
+        dtype = self.mean.dtype.base_dtype
         with variable_scope(self.mean.op.name):
             return [
-                get_variable(name, shape, self.mean.dtype.base_dtype, ZEROS, trainable=False)
-                for name, shape in [("biased", self.mean.shape), ("local_step", [])]
+                get_variable("biased", self.mean.shape, dtype, ZEROS, trainable=False),
+                get_variable("local_step", [], dtype, ZEROS, trainable=False),
             ]
 
     def _update_mean(self, mean: Tensor, counters: list[Any] | None) -> Tensor:
@@ -158,26 +166,15 @@ class Normalization(NamedTuple):
         """Normalize as in inference. This stays one op, which the planner folds into weights."""
         return self._one_op(averages.mean, averages.variance)
 
-    def by_batch(self) -> list[Tensor]:
-        """Normalize as in training."""
-        return self._one_op()
-
-    def _one_op(self, *given: Any) -> list[Tensor]:
-        epsilon = max(self.epsilon, SMALLEST_FUSED_EPSILON) if self.fused else self.epsilon
-        op = FusedBatchNormV3(float(epsilon), self.data_format, not given)
-        name = None if self.fused else "batchnorm/add_1"
-        y, mean, unbiased, biased = op.build(
-            self.x, self.gamma, self.beta, *given, name=name
-        ).outputs
-        return [y, mean, unbiased if self.fused else biased]
-
-    def by_parts(
+    def by_batch(
         self,
         weights: TensorLike,
         renorm: Renorm | None,
         adjustment: Callable[[Tensor], tuple[Tensor, Tensor]] | None,
     ) -> list[Tensor]:
-        """Normalize as in training, with weighted examples or with corrections."""
+        """Normalize as in training, perhaps with weighted examples or with corrections."""
+        if weights is None and renorm is None and adjustment is None:
+            return self._one_op()
         mean, variance = self._moments(weights)
         scale, offset = self._aligned(self.gamma, self.beta)
         corrections: list[Any] = [adjustment(array.shape(self.x))] if adjustment else []
@@ -185,9 +182,15 @@ class Normalization(NamedTuple):
         for factor, bias in corrections:
             scale, offset = scale * _like(scale, factor), scale * _like(scale, bias) + offset
         centre, spread = self._aligned(mean, variance)
-        y = nn.batch_normalization(self.x, centre, spread, offset, scale, self.epsilon)
+        y = nn.batch_normalization(self.x, centre, spread, offset, scale, self.epsilon, "corrected")
         y.set_shape(self.x.shape)
         return [y, mean, variance]
+
+    def _one_op(self, *given: Any) -> list[Tensor]:
+        epsilon = max(self.epsilon, SMALLEST_FUSED_EPSILON) if self.fused else self.epsilon
+        op = FusedBatchNormV3(float(epsilon), self.data_format, not given)
+        y, mean, unbiased, biased = op.build(self.x, self.gamma, self.beta, *given).outputs
+        return [y, mean, unbiased if self.fused else biased]
 
     def _aligned(self, *vectors: Any) -> list[Any]:
         return [along_channels(vector, self.x, self.data_format) for vector in vectors]

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
-from slimlite.graph import Tensor, TensorLike
+import numpy as np
+
+from slimlite.graph import Operand, Tensor, TensorLike
 from slimlite.layers.arguments import (
     Activation,
     Normalizer,
@@ -21,9 +24,10 @@ from slimlite.layers.arguments import (
 )
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import XAVIER, ZEROS, Weights, activate, layer_scope
-from slimlite.ops import array, convert_to_tensor, nn
+from slimlite.ops import array, nn
 from slimlite.ops.basic import size_along
 from slimlite.scoping import add_arg_scope
+from slimlite.scoping.calls import brief
 from slimlite.variables import Reuse
 
 __all__ = ["convolution2d_transpose", "convolution3d_transpose", "transposed_shape"]
@@ -165,13 +169,26 @@ def transposed_shape(
             size_along(inputs, a) * s + more for a, s, more in zip(axes, stride, overhang)
         ]
     else:
-        given = (
-            output_shape if hasattr(output_shape, "__len__") else convert_to_tensor(output_shape)
-        )
-        entries = array.unstack(given) if isinstance(given, Tensor) else list(given)
-        if len(entries) not in (len(axes), len(data_format)):
-            raise layer_error(f"output_shape must give {len(axes)} sizes, or all of {data_format}.")
-        spatial = entries if len(entries) == len(axes) else [entries[axis] for axis in axes]
+        spatial = _given_sizes(output_shape, filters, data_format)
     shape = [size_along(inputs, 0), *spatial]
     shape.insert(data_format.index("C"), filters)
     return shape
+
+
+def _given_sizes(output_shape: Any, filters: int, data_format: str) -> list[Any]:
+    """The spatial sizes, from those alone or from a whole shape. They may be tensors."""
+    if isinstance(output_shape, Operand):
+        output_shape = array.unstack(output_shape)
+    entries = list(output_shape) if np.iterable(output_shape) else []
+    if len(entries) == len(data_format):
+        depth = entries.pop(data_format.index("C"))
+        if isinstance(depth, Integral) and depth != filters:
+            raise layer_error(f"output_shape has {depth} channels, but num_outputs is {filters}.")
+        del entries[0]
+    elif len(entries) != len(data_format) - 2:
+        raise layer_error(
+            f"output_shape must give {len(data_format) - 2} sizes, or all of {data_format}, but is "
+            f"{brief(output_shape)!r}."
+        )
+    what = "each size in output_shape"
+    return [each if isinstance(each, Operand) else count(each, what) for each in entries]

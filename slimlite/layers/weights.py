@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from slimlite.errors import suggest
-from slimlite.graph import DType, GraphKeys, Tensor, TensorLike
+from slimlite.graph import DType, GraphKeys, Tensor, TensorLike, name_scope
 from slimlite.layers.arguments import Activation, Normalizer, Scope, channels, layer_error
 from slimlite.layers.utils import get_variable_collections
 from slimlite.ops import nn
@@ -28,11 +28,18 @@ def _model_getter(getter: Callable[..., Any], name: str, **options: Any) -> Any:
     return getter(scope + slash + _SLIM_NAMES.get(short, short), **options | {"collections": keys})
 
 
+@contextmanager
 def layer_scope(
     scope: Scope, default_name: str, inputs: TensorLike, reuse: Reuse
-) -> AbstractContextManager[VariableScope]:
+) -> Iterator[VariableScope]:
     """A `variable_scope` in which, as in TF-Slim, an activation's variables join the model's."""
-    return variable_scope(scope, default_name, [inputs], reuse=reuse, custom_getter=_model_getter)
+    with variable_scope(
+        scope, default_name, [inputs], reuse=reuse, custom_getter=_model_getter
+    ) as sc:
+        # TensorFlow uses up the layer's name within it, hence `BatchNorm/batchnorm_1/add_1`.
+        with name_scope(sc.name.rpartition("/")[2]):
+            pass
+        yield sc
 
 
 def _check_callable(function: object, what: str, example: str) -> None:
