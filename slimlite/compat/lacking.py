@@ -23,9 +23,8 @@ _ADVICE = {
     r"rnn|lstm|GRUCell|seq2seq": (
         "There are no RNN cells. Write the step with matmul, and repeat it in a Python loop."
     ),
-    r"(de|en)code_(jpeg|png|gif|bmp|image|and_crop)|read_file|write_file": (
-        "Files are not read or written inside the graph. Load images with Pillow or OpenCV and "
-        "feed them to a placeholder, or wrap that in tf.py_func."
+    r"decode_(gif|and_crop)|contrib\.image": (
+        "Do this with Pillow or OpenCV, outside the graph or in tf.py_func."
     ),
     r"queue|^tf\.(contrib\.|python\.)?data\b|^slim\.data|Reader$|_reader|_producer$|tf_?record"
     r"|python_io|^tf\.train\.(maybe_)?(shuffle_)?batch|example|Feature|List$|decode_(raw|csv)": (

@@ -56,11 +56,12 @@ _HINTS = f"{_ADAPTERS}.hints"
 _INITIALIZERS = ".variables.initializers"
 _REGULARIZERS = ".variables.regularizers"
 _OPS = (".ops", ".ops.array", ".ops.math", _GENERAL)
+_PICTURES = f"{_ADAPTERS}.pictures"
 _SNAKE = f"{_ADAPTERS}.generated"
 _PROTOS = f"{_ADAPTERS}.protos"
-_CORE = (".graph", ".graph.dtypes", *_OPS, ".runtime", ".variables", _HINTS, _PROTOS)
+_CORE = (".graph", ".graph.dtypes", *_OPS, ".runtime", ".variables", _HINTS, _PROTOS, _PICTURES)
 _SLIM_LAYERS = (".layers", _INITIALIZERS, _REGULARIZERS, ".training", ".training.summaries")
-_CONTRIB = f"{_ADAPTERS}.contrib"
+_CONTRIB = f"{_ADAPTERS}.framework"
 _NETS = """alexnet inception inception_v1 inception_v2 inception_v3 mobilenet_v1 mobilenet_v2
 overfeat resnet_utils resnet_v1 resnet_v2 vgg"""
 
@@ -122,7 +123,7 @@ _PUBLIC: dict[str, Contents | str] = {
     ),
     "flags": Contents(f"{_ADAPTERS}.flags"),
     "gfile": Contents(f"{_ADAPTERS}.gfile"),
-    "image": Contents(".ops.image", *_OPS, only=known.IMAGE),
+    "image": Contents(".ops.image", *_OPS, _PICTURES, only=known.IMAGE),
     "initializers": Contents(
         f"{_ADAPTERS}.initializers",
         global_variables="tensorflow:global_variables_initializer",
@@ -132,7 +133,7 @@ _PUBLIC: dict[str, Contents | str] = {
         variables="tensorflow:variables_initializer",
         **_SHORT,
     ),
-    "io": Contents(),
+    "io": Contents(_PICTURES),
     "io.gfile": Contents(f"{_ADAPTERS}.files"),
     "layers": Contents(f"{_ADAPTERS}.layers"),
     "linalg": Contents(
@@ -319,6 +320,8 @@ PATHS = {
 """Each path's contents, or a reference to the module that it is another name for."""
 
 MENTIONED = [
+    "tensorflow.IndexedSlices",
+    "tensorflow.SparseTensor",
     "tensorflow.contrib.rnn",
     "tensorflow.nn.rnn_cell",
     "tf_slim.data_decoder",
@@ -330,7 +333,7 @@ MENTIONED = [
     "tf_slim.queues",
     "tf_slim.tfexample_decoder",
 ]
-"""Lacking modules that files mention as they load, to subclass from or to give a short name.
+"""Lacking things that programs merely mention: as a base, for `isinstance`, or to name them anew.
 
 Written with a dot, each is a placeholder. `hasattr` and `getattr` still find nothing.
 """

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import enum
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 __all__ = [
+    "AggregationMethod",
+    "VariableAggregation",
+    "VariableSynchronization",
     "colocate_with",
     "device",
     "disable_control_flow_v2",
@@ -27,6 +31,25 @@ __all__ = [
     "set_soft_device_placement",
     "set_visible_devices",
 ]
+
+
+class AggregationMethod:
+    """Hints with no effect, on how to add up gradients."""
+
+    ADD_N, EXPERIMENTAL_TREE, EXPERIMENTAL_ACCUMULATE_N = range(3)
+    DEFAULT = ADD_N
+
+
+class VariableAggregation(enum.Enum):
+    """Hints with no effect, on how to combine the updates of several devices."""
+
+    NONE, SUM, MEAN, ONLY_FIRST_REPLICA = range(4)
+
+
+class VariableSynchronization(enum.Enum):
+    """Hints with no effect, on when to combine the updates of several devices."""
+
+    AUTO, NONE, ON_WRITE, ON_READ = range(4)
 
 
 class Device(NamedTuple):

@@ -34,6 +34,17 @@ def _names_taken(graph: Graph) -> collections.Counter[str]:
     return collections.Counter()
 
 
+def _snake_case(name: str) -> str:
+    """A class's name as it appears in checkpoints.
+
+    >>> _snake_case("Conv2DTranspose"), _snake_case("ReLU6"), _snake_case("_Hidden")
+    ('conv2d_transpose', 're_l_u6', 'private__hidden')
+    """
+    words = re.sub(r"(.)([A-Z][a-z0-9]+)", r"\1_\2", name)
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", words).lower()
+    return "private" * words.startswith("_") + words
+
+
 class Layer:
     """Makes its variables when it is first applied, and uses the same ones from then on.
 
@@ -58,7 +69,7 @@ class Layer:
         _scope: Scope = None,
         _reuse: Reuse = None,
     ) -> None:
-        kind = re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
+        kind = _snake_case(type(self).__name__)
         self._base_name = name.name if isinstance(name, VariableScope) else name or kind
         if not name or isinstance(name, VariableScope):
             taken = get_default_graph().attached(_names_taken)

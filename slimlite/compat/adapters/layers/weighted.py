@@ -15,8 +15,9 @@ from slimlite.layers.arguments import (
     layer_error,
     padding_mode,
     sizes,
+    stride_and_rate,
 )
-from slimlite.layers.convolutional import stride_and_rate, transposed_shape
+from slimlite.layers.transposed import transposed_shape
 from slimlite.layers.utils import channel_dimension
 from slimlite.ops import array, math, nn
 from slimlite.variables.initializers import Zeros

@@ -1,0 +1,47 @@
+"""Record what TensorFlow 1.15.5 does. Run it with a Python that has that version."""
+
+import json
+from pathlib import Path
+
+import tensorflow as tf
+from programs import PROGRAMS, observe
+
+MODULES = [
+    "app",
+    "compat",
+    "config",
+    "config.experimental",
+    "contrib.framework",
+    "contrib.training",
+    "errors",
+    "flags",
+    "gfile",
+    "initializers",
+    "io",
+    "io.gfile",
+    "layers",
+    "logging",
+    "losses",
+    "metrics",
+    "random",
+    "summary",
+    "test",
+    "train",
+]
+
+
+def names(path):
+    module = tf
+    for name in path.split("."):
+        module = getattr(module, name)
+    return " ".join(name for name in dir(module) if not name.startswith("_"))
+
+
+def write(name, table):
+    lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value)}" for key, value in table.items())
+    Path(__file__).with_name(name).write_text(f"{{\n{lines}\n}}\n")
+
+
+if __name__ == "__main__":
+    write("programs.json", {name: observe(tf, build) for name, build in PROGRAMS.items()})
+    write("names.json", {path: names(path) for path in MODULES})
