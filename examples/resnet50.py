@@ -128,7 +128,10 @@ def main():
     with slim.capture() as outputs:
         probabilities = resnet50(images)
 
-    published, labels = download()
+    try:
+        published, labels = download()
+    except OSError as error:
+        parser.exit(1, f"Cannot download {REPOSITORY}: {error}\n")
     weights = slim_weights(published)
     for variable in slim.get_model_variables():
         variable.load(weights[variable.op.name])

@@ -63,7 +63,9 @@ def find_model(model: str) -> Source:
 
 @contextlib.contextmanager
 def blamed(file: Path | None, hint: str = "") -> Iterator[None]:
-    """Turn whatever a model's code raises into a ValueError that gives the user's line."""
+    """Run a model's code. Whatever it raises becomes a ValueError that gives the user's line."""
+    # Old files parse the command line as they are imported, and would refuse ours.
+    arguments, sys.argv = sys.argv, [str(file)] if file else sys.argv
     try:
         yield
     except (Exception, SystemExit) as error:
@@ -76,10 +78,13 @@ def blamed(file: Path | None, hint: str = "") -> Iterator[None]:
             frames = traceback.extract_tb(error.__traceback__)
             lines = [each.lineno for each in frames if each.filename == str(file)]
             where = f"{file}:{lines[-1]}: " if lines else f"{file}: "
+        kind = "" if type(error) in (ValueError, SystemExit) else f"{type(error).__name__}: "
         hint = hint if isinstance(error, ValueError | TypeError) else ""
         if hint and not message.endswith((".", "?")):
             message += "."
-        raise ValueError(f"{where}{type(error).__name__}: {message}{hint}") from error
+        raise ValueError(f"{where}{kind}{message}{hint}") from error
+    finally:
+        sys.argv = arguments
 
 
 def _may_import_tensorflow(tree: ast.AST) -> bool:

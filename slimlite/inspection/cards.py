@@ -21,6 +21,7 @@ __all__ = ["MOST_MAPS", "MOST_UNITS", "card", "figures"]
 MOST_MAPS = 16
 MOST_UNITS = 4096
 _MOST_RANKED = 5
+_COARSE_PIXELS = 64 * 64  # Larger maps are smoothed, since a screen may have to shrink them.
 _LONGEST_VALUE = 200
 
 
@@ -35,7 +36,7 @@ def card(
         "header",
         tag("h2", tag("a", path, last, href=f"#{anchor}")),
         tag("span.chip.kind", entry.kind),
-        tag("span.chip", f"{shape_text(array.shape).replace('x', ' x ')}", title=str(array.dtype)),
+        tag("span.chip", shape_text(array.shape).replace("x", " x "), title=str(array.dtype)),
         tag("span.chip.alarm", measures.trouble()) if measures.trouble() else "",
     )
     body = tag("p.caption", f"No numbers to draw: it holds {array.size:,} of {array.dtype}.")
@@ -59,10 +60,11 @@ def card(
 def _maps(maps: Array, pixels: int) -> Markup:
     # With very many layers, fewer maps keep the page small.
     channels = pictures.strongest(maps, min(MOST_MAPS, max(1, pixels // 1000)))
+    each = pixels // len(channels)
     tiles = (
         tag(
             "span",
-            tag("img", src=pictures.heat(maps[channel], pixels // len(channels)), alt=""),
+            tag("img", src=pictures.heat(maps[channel], each), alt="", loading="lazy"),
             tag("i", str(channel)),
         )
         for channel in channels
@@ -71,18 +73,20 @@ def _maps(maps: Array, pixels: int) -> Markup:
     if len(channels) < len(maps):
         caption = f"The {len(channels)} of {caption} that vary most"
     kind = "div.maps.few" if len(channels) <= 4 else "div.maps"
+    kind += ".fine" if min(maps[0].size, each) > _COARSE_PIXELS else ""
     return tag("figure", tag(kind, *tiles), tag("figcaption", caption))
 
 
 def _units(array: Array, pixels: int) -> Markup:
     values = (array[0] if array.ndim > 1 else array).astype(np.float64).ravel()
-    finite = np.where(np.isfinite(values), values, 0)
-    reach = np.abs(finite).max() or 1
+    halves = np.where(np.isfinite(values), values / 2, 0)  # Their range cannot overflow.
+    lengths = halves - min(halves.min(), 0)
+    lengths /= lengths.max() or 1
     rows = (
         tag(
             "li",
             tag("span", str(unit)),
-            tag("b.negative" if values[unit] < 0 else "b", style=_width(finite[unit] / reach)),
+            tag("b.negative" if values[unit] < 0 else "b", style=f"width:{lengths[unit]:.1%}"),
             tag("span", number_text(values[unit])),
         )
         for unit in np.argsort(-values, kind="stable")[:_MOST_RANKED]
@@ -90,10 +94,6 @@ def _units(array: Array, pixels: int) -> Markup:
     caption = counted(values.size, "unit") + ", and the largest" * (values.size > _MOST_RANKED)
     strip = tag("img.strip", src=pictures.heat(values[None], min(pixels, MOST_UNITS)), alt="")
     return tag("figure", strip, tag("ol.ranked", *rows), tag("figcaption", caption))
-
-
-def _width(share: float) -> str:
-    return f"width:{abs(share):.1%}"
 
 
 def _histogram(array: Array, measures: Measures) -> Markup:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
@@ -134,6 +135,12 @@ def _pixels_each(found: Sequence[Evaluated]) -> int:
     return most
 
 
+def _default_title(names: Sequence[str], path: str | os.PathLike[str]) -> str:
+    """The scope that nearly all the outputs are in, or else the file's name."""
+    scope, count = Counter(name[: name.find("/") + 1] for name in names).most_common(1)[0]
+    return (scope[:-1] if count > 0.75 * len(names) else "") or Path(path).stem
+
+
 def _asset(name: str) -> Markup:
     return Markup(resources.files("slimlite.inspection").joinpath(name).read_text("utf-8"))
 
@@ -150,9 +157,7 @@ def write_report(
     tensors = [each.entry for each in found if isinstance(each.entry.value, Tensor)]
     description = describe_entries(tensors) if tensors else None
     layers = description.layers if description else {}
-    if title is None:
-        scopes = {name.partition("/")[0] for name in measured if "/" in name}
-        title = scopes.pop() if len(scopes) == 1 else Path(path).stem
+    title = _default_title(list(measured), path) if title is None else title
 
     pixels = _pixels_each(found)
     cards = (

@@ -92,6 +92,9 @@ class Table(NamedTuple):
             if column.names and "/" in cell:
                 scope, _, last = content.rpartition("/")
                 content = f'<span style="opacity:.55">{scope}/</span>{last}'
+            elif cell and not cell.strip(_BLOCKS):
+                length = sum(_BLOCKS.index(block) + 1 for block in cell)
+                content = f'<div style="width:{length}px;height:.7em;background:#c23c62"></div>'
             side = "right" if column.numbers else "left"
             parts.append(f'<{tag} style="{_CELL}text-align:{side}">{content}</{tag}>')
         return f'<tr style="{style}">{"".join(parts)}</tr>'

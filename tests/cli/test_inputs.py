@@ -2,7 +2,7 @@ import argparse
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 
 from slimlite.cli import inputs, models
 from slimlite.cli.sources import Source
@@ -63,6 +63,14 @@ def test_exif_rotation(tmp_path, mode, suffix):
     np.testing.assert_allclose(
         read(tmp_path / f"a.{suffix}")[0, 8::16, 8::16], RGB / 255, atol=0.03
     )
+
+
+def test_colour_profiles(tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+    for profile, expected in [(swapped, RGB[..., ::-1]), (b"damaged", RGB)]:
+        Image.fromarray(RGB).save(tmp_path / "a.png", icc_profile=profile)
+        np.testing.assert_allclose(read(tmp_path / "a.png")[0], expected / 255, atol=0.01)
 
 
 def test_size_scale_and_order(tmp_path):

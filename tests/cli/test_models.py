@@ -71,6 +71,14 @@ def test_a_mistake_in_a_file_is_one_line(tmp_path, capsys, body, cause):
     assert cause in line
 
 
+def test_a_file_does_not_see_the_commands_arguments(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["slimlite", "describe", "own.py:net"])
+    body = "import argparse\nargparse.ArgumentParser().parse_args()\nnet = lambda x: x + 1"
+    (tmp_path / "own.py").write_text(body)
+    assert main() == 0
+    assert sys.argv[0] == "slimlite"
+
+
 def test_an_old_file_in_a_package(tmp_path):
     (tmp_path / "old").mkdir()
     (tmp_path / "old/__init__.py").touch()
