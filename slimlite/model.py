@@ -24,6 +24,7 @@ from slimlite.kernels.window import Array
 from slimlite.ops import placeholder
 from slimlite.ops.values import to_array
 from slimlite.runtime import Session
+from slimlite.scoping import warn
 from slimlite.scoping.calls import brief
 from slimlite.tracing import Input, Signature, Trace, loosened
 from slimlite.variables import Variable, save
@@ -63,15 +64,18 @@ class Model:
         fn: Takes a tensor for each input, and returns tensors, alone or in tuples, lists and
             dicts. It is called again for each new input shape, always in a new graph and outside
             any `arg_scope`, so it should do nothing but build.
+        rebuild: False promises that `fn` builds the same layers at every size that it can leave
+            open. It is then not called again for those, so a new size costs no time.
     """
 
-    def __init__(self, fn: Callable[..., Any]) -> None:
+    def __init__(self, fn: Callable[..., Any], *, rebuild: bool = True) -> None:
         if isinstance(fn, Operand) or not callable(fn):
             raise TypeError(
                 f"Model needs a function that builds the network from its input, not "
                 f"{brief(fn)!r}. Write Model(network), not Model(network(images))."
             )
         self.fn = fn
+        self._rebuild = rebuild
         self._weights: dict[str, Array] = {}
         self._local: set[str] = set()  # The weights that checkpoints do not hold.
         self._source: str | None = None  # The checkpoint that the weights came from.
@@ -150,6 +154,8 @@ class Model:
     def _trace_for(self, signature: Signature) -> Trace:
         """The most general trace that is right for these shapes, so that sizes share its plans."""
         chosen = self._chosen.get(signature)
+        if chosen is None and not self._rebuild:
+            chosen = next((each for each in loosened(signature) if each in self._traces), None)
         trace = None if chosen is None else self._traces.get(chosen)
         if chosen is None or trace is None:
             chosen, trace = signature, self._exact(signature)
@@ -280,6 +286,13 @@ class Model:
                 )
             loaded = self._load(self._trace_for(signature) if dynamic else self._exact(signature))
         trace = loaded.trace
+        other = trace.counterexample(self.fn, signature)
+        if other is not None:
+            warn(
+                f"{brief(self.fn)} builds something else for inputs of shape "
+                f"{', '.join(show(each.sizes) for each in other)}, but the file follows the "
+                "example at every size. To fix its sizes, pass dynamic=False."
+            )
         outputs = nest.map_structure(lambda x: x if isinstance(x, Operand) else None, trace.result)
         with loaded.session.as_default():
             export_onnx(outputs, path, inputs=dict(zip(trace.input_names, trace.inputs)))
@@ -318,7 +331,7 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            kept = ("_weights", "_local", "_source", "_unclaimed", "_latest")
+            kept = ("_rebuild", "_weights", "_local", "_source", "_unclaimed", "_latest")
             return {"fn": _Function(self.fn), **{k: copy.copy(vars(self)[k]) for k in kept}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

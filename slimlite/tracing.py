@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import inspect
 from collections.abc import Callable, Iterator, Sequence
@@ -132,6 +133,22 @@ class Trace:
                     return False
                 pending += sources
         return True
+
+    def counterexample(self, fn: Callable[..., Any], example: Signature) -> Signature | None:
+        """Shapes that this trace accepts but is wrong for, among a few around an example's."""
+        for factor, extra in ((2, 1), (0.5, 0)):
+            other = tuple(_scaled(*pair, factor, extra) for pair in zip(self.inputs, example))
+            with contextlib.suppress(Exception):  # The function refuses these shapes.
+                if other != example and not self.stands_for(Trace(fn, other)):
+                    return other
+        return None
+
+
+def _scaled(x: Tensor, example: Input, factor: float, extra: int) -> Input:
+    """The example, with other values for the sizes that `x` leaves open."""
+    pairs = zip(x.sizes or (), example.sizes)
+    sizes = (max(int((n or 0) * factor) + extra, 1) if m is None else m for m, n in pairs)
+    return Input(example.dtype, tuple(sizes))
 
 
 def _parameter_names(fn: Callable[..., Any], count: int) -> list[str]:

@@ -63,6 +63,15 @@ def test_sizes_share_a_build_where_the_function_allows():
     assert len(model._loaded) == len(fixed._loaded) == 1
 
 
+def test_without_rebuild_a_new_size_does_not_call_the_function():
+    calls = []
+    model = slim.Model(lambda x: calls.append(x) or network(x), rebuild=False)
+    model(pixels(1, 6, 6, 3))
+    calls.clear()
+    assert model(pixels(2, 8, 10, 3)).shape == (2, 4, 5, 2)
+    assert not calls
+
+
 def test_a_stream_of_sizes_keeps_few_graphs():
     graphs = weakref.WeakSet()
 

@@ -131,11 +131,11 @@ def test_whole_upsampling_and_bilinear_are_single_resize_nodes(path):
 
 def elementwise(x):
     whole, positive, row = array.cast(x * 9, "int32"), abs(x) + 0.1, math.reduce_mean(x, [0, 1])
-    unary = ["abs", "ceil", "cos", "erf", "exp", "floor", "negative", "round", "sigmoid", "sign", "sin", "square", "tanh"]
+    unary = "abs ceil cos erf exp floor negative round sigmoid sign sin square tanh"
     binary = "add subtract multiply divide floordiv floormod maximum minimum squared_difference"
     tests = "equal not_equal less less_equal greater greater_equal"
     return [
-        [getattr(math, name)(x) for name in unary],
+        [getattr(math, name)(x) for name in unary.split()],
         [getattr(math, name)(positive) for name in ("log", "log1p", "sqrt", "rsqrt", "reciprocal")],
         [getattr(math, name)(x / math.floor(x)) for name in ("is_nan", "is_inf", "is_finite")],
         [
@@ -192,7 +192,49 @@ def movements(x):
     ]
 
 
-FAMILIES = [elementwise, reductions, movements]
+def rarer_ops(x):
+    whole, unit, shape = array.cast(x * 9, "int32"), math.tanh(x) * 0.9, array.shape(x)
+    holed, rows = math.round(x), array.reshape(x, [-1, 4])
+    unary = "tan asin acos atan sinh cosh asinh atanh expm1 erfc rint"
+    return [
+        [getattr(math, name)(unit) for name in unary.split()],
+        [math.acosh(abs(x) + 1), nn.selu(x), nn.softsign(x), nn.l2_normalize(x, 3), nn.lrn(x, 1)],
+        [f(holed, holed[::-1]) for f in (math.atan2, math.div_no_nan, math.multiply_no_nan)],
+        [math.xdivy(holed, x), math.xlogy(holed, abs(holed))],
+        [math.truncatediv(whole, -4), math.truncatemod(whole, 4), math.truncatemod(x, 0.3)],
+        [math.cumsum(x, 1), math.cumsum(x, -1, exclusive=True, reverse=True)],
+        [
+            nn.top_k(x, 2),
+            nn.top_k(holed, 3),
+            nn.in_top_k(rows, math.argmin(rows[::-1], 1) * 2 - 1, 2),
+        ],
+        [
+            array.unique_with_counts(whole[0, 0, :, 0]),
+            array.invert_permutation(nn.top_k(rows[0], 4)[1]),
+        ],
+        [array.searchsorted(array.sort(rows), rows[::-1], side) for side in ("left", "right")],
+        [array.linspace(x[0, 0, 0, 0], 2.0, shape[1]), array.linspace(x[0, 0, 0, 0], 2.0, 1)],
+        [math.unsorted_segment_sum(x, array.cast(unit[:, :, 0, 0] * 3, "int32"), 3)],
+        [array.depth_to_space(x, 2), array.space_to_depth(x[:, :6, :6], 2)],
+        [array.ensure_shape(x, OPEN), slim.layer_norm(x), slim.instance_norm(x)],
+        [nn.pool(x, [2, 3], kind, "SAME", dilation_rate=[2, 1]) for kind in ("MAX", "AVG")],
+    ]
+
+
+def other_ranks(x):
+    line, volume = x[:, 0], array.stack([x, -x, x * x], 1)
+    return [
+        [
+            slim.conv1d(line, 2, 3, 2),
+            slim.conv3d(volume, 2, 3, 2),
+            slim.conv3d(volume, 2, 2, rate=2),
+        ],
+        [slim.conv3d_transpose(volume, 2, 3, 2), slim.batch_norm(volume, is_training=False)],
+        [pool(volume, 2, padding="SAME") for pool in (slim.max_pool3d, slim.avg_pool3d)],
+    ]
+
+
+FAMILIES = [elementwise, reductions, movements, rarer_ops, other_ranks]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -196,3 +196,19 @@ def test_a_model_exports_the_sizes_that_its_function_leaves_open(path):
     classifier = slim.Model(lambda x: slim.fully_connected(slim.flatten(x), 2))
     classifier.export_onnx(path, noise(1, 4, 4, 3))
     assert shapes(onnx.load(path).graph.input) == {"x": ["x_batch", 4, 4, 3]}
+
+
+def test_a_function_that_builds_differently_at_other_sizes_is_warned_of(path):
+    model = slim.Model(lambda x: -x if x.shape[1] > 8 else x + 1)
+    with pytest.warns(UserWarning, match=r"shape \[3, 13, 3\].*dynamic=False"):
+        model.export_onnx(path, noise(1, 6, 3))
+
+
+def test_a_bundled_net_matches_at_two_sizes(path):
+    def build(x):
+        net = slim.nets.get_net("mobilenet_v2")
+        with slim.arg_scope(net.arg_scope()):
+            return net.function(x, num_classes=None, is_training=True, depth_multiplier=0.25)[0]
+
+    check(build, [None, None, None, 3], [noise(4, 96, 96, 3), noise(3, 75, 110, 3)], path, 1e-3)
+    assert node_types(path)["Transpose"] == 2

@@ -57,12 +57,22 @@ def _square(x: Value) -> Value:
 
 def _log1p(x: Value) -> Value:
     # Dividing by what was really added to 1 keeps the digits of a small x.
-    added = (x + 1) - 1
-    return x.builder.where(added.equals(0), x, (x + 1).apply("Log") * (x / added).minimum(2))
+    added, log = (x + 1) - 1, (x + 1).apply("Log")
+    small = x.builder.where(added.equals(0), x, log * (x / added))
+    return x.builder.where(x < 1, small, log)
+
+
+def _atan2(y: Value, x: Value) -> Value:
+    # Adding the reciprocal brings out the sign of a zero.
+    left, below = ((each + 1 / each) < 0 for each in (x, y))
+    angle = x.builder.where(y.equals(0), y, (y / x).apply("Atan"))
+    turned = x.builder.where(below, angle - math.pi, angle + math.pi)
+    return x.builder.where(left, turned, angle)
 
 
 _FORMULAS: dict[str, Callable[..., Any]] = {
     "AddN": lambda *terms: functools.reduce(operator.add, terms),
+    "Atan2": _atan2,
     "DivNoNan": lambda x, y: x.builder.where(y.equals(0), 0, x / y),
     "Erfc": lambda x: 1 - x.apply("Erf"),
     "Expm1": lambda x: (x / 2).apply("Tanh") * (x.apply("Exp") + 1),
@@ -70,6 +80,7 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "FloorMod": _floor_mod,
     "IsFinite": lambda x: x.apply("Abs") < np.inf,
     "Log1p": _log1p,
+    "MulNoNan": lambda x, y: x.builder.where(y.equals(0), 0, x * y),
     "NotEqual": lambda x, y: x.equals(y).apply("Not"),
     "Relu6": lambda x: x.apply("Clip", x.dtype.type(0), x.dtype.type(6)),
     "Round": lambda x: x.apply("Round") if x.dtype.kind == "f" else x,
@@ -78,6 +89,8 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "Square": _square,
     "SquaredDifference": lambda x, y: _square(x - y),
     "TruncateMod": lambda x, y: x.apply("Mod", y, fmod=1),
+    "Xdivy": lambda x, y: x.builder.where(x.equals(0), 0, x / y),
+    "Xlogy": lambda x, y: x.builder.where(x.equals(0), 0, x * y.apply("Log")),
 }
 
 

@@ -20,9 +20,14 @@ def _sizes(vector: Value) -> Value:
     return wide if wide.sizes is not None and wide.rank == 1 else wide.apply("Reshape", [-1])
 
 
-@converts("Identity", "StopGradient", "PlaceholderWithDefault")
+@converts("Identity", "StopGradient", "PlaceholderWithDefault", "EnsureShape", "CheckNumerics")
 def _identity(op: Any, x: Value) -> Value:
     return x
+
+
+@converts("IdentityN")
+def _identities(op: Any, *inputs: Value) -> list[Value]:
+    return list(inputs[: op.results])
 
 
 @converts("Shape")
@@ -188,6 +193,26 @@ def _broadcast_to(op: Any, x: Value, shape: Value) -> Value:
 @converts("Range")
 def _range(op: Any, start: Value, limit: Value, delta: Value) -> Value:
     return start.apply("Range", limit, delta)
+
+
+@converts("LinSpace")
+def _linspace(op: Any, start: Value, stop: Value, num: Value) -> Value:
+    last = num.cast(start.dtype) - 1
+    steps = start.builder.add("Range", 0, num.cast(np.int64), 1).cast(start.dtype)
+    values = start + (stop - start) / last.maximum(1) * steps
+    return start.builder.where(steps < last.maximum(1), values, stop)
+
+
+@converts("UnsortedSegmentSum")
+def _segment_sum(op: Any, data: Value, ids: Value, count: Value) -> Value:
+    graph, rows = data.builder, count.cast(np.int64)
+    rest = [data.size(axis) for axis in range(ids.rank, data.rank)]
+    sums = graph.add("Expand", data.dtype.type(0), graph.vector([rows + 1, *rest]))
+    # Negative ids are dropped: they go to a last row, which is cut off.
+    places = ids.arranged().cast(np.int64).maximum(-1).apply("Unsqueeze", [-1])
+    return sums.apply("ScatterND", places, data.arranged(), reduction="add").apply(
+        "Slice", [0], [-1]
+    )
 
 
 @converts("OneHot")
