@@ -3,9 +3,6 @@
 import json
 from pathlib import Path
 
-import tensorflow as tf
-from programs import PROGRAMS, observe
-
 MODULES = [
     "app",
     "compat",
@@ -30,7 +27,7 @@ MODULES = [
 ]
 
 
-def names(path):
+def names(tf, path):
     module = tf
     for name in path.split("."):
         module = getattr(module, name)
@@ -42,6 +39,13 @@ def write(name, table):
     Path(__file__).with_name(name).write_text(f"{{\n{lines}\n}}\n")
 
 
-if __name__ == "__main__":
+def main():
+    import tensorflow as tf
+    from programs import PROGRAMS, observe
+
     write("programs.json", {name: observe(tf, build) for name, build in PROGRAMS.items()})
-    write("names.json", {path: names(path) for path in MODULES})
+    write("names.json", {path: names(tf, path) for path in MODULES})
+
+
+if __name__ == "__main__":
+    main()
