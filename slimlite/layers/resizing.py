@@ -24,7 +24,7 @@ def resize2d(
     outputs_collections: Collections = None,
     scope: str | None = None,
 ) -> Tensor:
-    """Resize images, exactly as the ops in `slim.image` do.
+    """Resize images, pixel for pixel as the ops in `slim.image` do.
 
     Args:
         inputs: Images, `[batch, height, width, channels]` in NHWC.
@@ -37,7 +37,7 @@ def resize2d(
         scope: The layer's name.
 
     Returns:
-        The resized images. Integers become float32, except with "nearest".
+        The resized images. float64 stays, and so does any dtype with "nearest"; else float32.
 
     Raises:
         ValueError: If an argument is not valid, or both alignments are asked for.

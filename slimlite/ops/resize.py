@@ -66,7 +66,6 @@ class _Sampled(Op):
 
 class Resize(_Sampled):
     def output_dtype(self, *inputs: DType) -> DType:
-        # TensorFlow narrows float64 here; keeping it lets a float64 model resize between layers.
         kept = self.method == "nearest" or inputs[0] is dtypes.float64
         return inputs[0] if kept else dtypes.float32
 
@@ -96,13 +95,19 @@ def resize(
     half_pixel_centers: bool,
     name: str | None,
 ) -> Tensor:
-    """Resize NHWC images by a method given as a name or a `ResizeMethod`."""
+    """Resize NHWC images by a method given as a name or a `ResizeMethod`. float64 is kept."""
     chosen = _METHODS[int(method)] if method in range(len(_METHODS)) else str(method)
     if chosen not in _METHODS:
         raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}.")
     if chosen == "area" and half_pixel_centers:
         raise ValueError("The area method has no half_pixel_centers option.")
     return Resize(chosen, bool(align_corners), bool(half_pixel_centers))(images, size, name=name)
+
+
+def _narrowed(images: TensorLike) -> Tensor:
+    """TensorFlow interpolates in float32 even for float64 images, and old programs rely on it."""
+    images = convert_to_tensor(images)
+    return basic.cast(images, "float32") if images.dtype is dtypes.float64 else images
 
 
 def resize_nearest_neighbor(
@@ -124,7 +129,7 @@ def resize_bilinear(
     half_pixel_centers: bool = False,
 ) -> Tensor:
     """Resize to `[height, width]` by interpolating between four pixels."""
-    return resize(images, size, "bilinear", align_corners, half_pixel_centers, name)
+    return resize(_narrowed(images), size, "bilinear", align_corners, half_pixel_centers, name)
 
 
 def resize_bicubic(
@@ -135,14 +140,14 @@ def resize_bicubic(
     half_pixel_centers: bool = False,
 ) -> Tensor:
     """Resize to `[height, width]` by interpolating between sixteen pixels."""
-    return resize(images, size, "bicubic", align_corners, half_pixel_centers, name)
+    return resize(_narrowed(images), size, "bicubic", align_corners, half_pixel_centers, name)
 
 
 def resize_area(
     images: TensorLike, size: TensorLike, align_corners: bool = False, name: str | None = None
 ) -> Tensor:
     """Resize to `[height, width]` by averaging the pixels that each output covers."""
-    return resize(images, size, "area", align_corners, False, name)
+    return resize(_narrowed(images), size, "area", align_corners, False, name)
 
 
 def resize_nearest_neighbor_grad(
@@ -186,7 +191,8 @@ def resize_images(
             old = basic.cast(basic.shape(batch)[1:3], "float32")
             factor = reductions.reduce_min(basic.cast(size, "float32") / old)
             size = basic.cast(elementwise.round_(old * factor), "int32")
-        resized = resize(batch, size, method, align_corners, False, None)
+        source = batch if method in ("nearest", ResizeMethod.NEAREST_NEIGHBOR) else _narrowed(batch)
+        resized = resize(source, size, method, align_corners, False, None)
         if resized.shape[1:3].is_fully_defined() and resized.shape[1:3] == batch.shape[1:3]:
             return given
         return resized if batch is given else layout.squeeze(resized, 0)

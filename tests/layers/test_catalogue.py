@@ -74,7 +74,8 @@ def test_other_precisions_sizes_and_the_interpreter_agree(name):
     assert_close(result(case, optimize=False), expected)
     for dtype, tolerance in [("float64", 1e-4), ("float16", 5e-2)]:
         found = result(case, dtype)
-        assert found.dtype == ("float32" if case.layer == "resize2d" else dtype)
+        widened = case.layer == "resize2d" and dtype == "float16"
+        assert found.dtype == ("float32" if widened else dtype)
         assert_close(found, expected, tolerance)
     options = case.keywords(tf, slim)
     kept = options.get("axis", options.get("channels_axis", -1)) % len(case.shape)

@@ -117,7 +117,7 @@ def test_mobilenet_v2_trains_within_its_training_scope():
 @pytest.mark.parametrize("base", [mobilenet_v1.mobilenet_v1_base, mobilenet_v2.mobilenet_base])
 @pytest.mark.parametrize("explicit", [False, True])
 def test_a_dilated_mobilenet_is_the_strided_one_at_more_positions(base, explicit):
-    options = {"depth_multiplier": 0.1, "use_explicit_padding": explicit}
+    options = {"depth_multiplier": 0.35, "use_explicit_padding": explicit}
     with slim.variable_scope("shared", reuse=slim.AUTO_REUSE):
         dense, _ = base(images(65), output_stride=8, scope="net", **options)
         coarse, _ = base(images(65), scope="net", **options)
