@@ -1,9 +1,9 @@
 """TF-Slim without TensorFlow: scopes, layers, named outputs and checkpoints, on NumPy."""
 
-import importlib.util
-from typing import Any
+import importlib
+from typing import TYPE_CHECKING, Any
 
-from slimlite import errors
+from slimlite import errors, inspection
 from slimlite.checkpoint import (
     CheckpointReader,
     get_checkpoint_state,
@@ -26,42 +26,66 @@ from slimlite.graph import (
     name_scope,
     reset_default_graph,
 )
-from slimlite.inspection import recording  # noqa: F401  (records layer calls for `explain`)
 from slimlite.layers import (
+    GDN,
     avg_pool2d,
+    avg_pool3d,
     batch_norm,
     bias_add,
+    conv1d,
     conv2d,
+    conv2d_in_plane,
     conv2d_transpose,
+    conv3d,
+    conv3d_transpose,
+    convolution,
+    convolution1d,
     convolution2d,
+    convolution2d_in_plane,
     convolution2d_transpose,
+    convolution3d,
+    convolution3d_transpose,
     dropout,
+    elu,
     flatten,
     fully_connected,
+    gdn,
+    group_norm,
+    images_to_sequence,
+    instance_norm,
+    layer_norm,
+    linear,
     max_pool2d,
+    max_pool3d,
+    maxout,
     one_hot_encoding,
+    poincare_normalize,
+    pool,
+    relu,
+    relu6,
     repeat,
     resize2d,
+    scale_gradient,
     separable_conv2d,
     separable_convolution2d,
+    sequence_to_images,
     softmax,
+    spatial_softmax,
     stack,
+    unit_norm,
     utils,
 )
 from slimlite.layers.utils import collect_named_outputs
 from slimlite.ops import (
-    array,
     assign,
     cond,
     constant,
     convert_to_tensor,
     gradients,
     group,
-    image,
-    math,
-    nn,
     placeholder,
     placeholder_with_default,
+    py_func,
     set_random_seed,
     while_loop,
 )
@@ -101,6 +125,7 @@ from slimlite.variables import (
     get_variables_to_restore,
     global_variable,
     global_variables_initializer,
+    init_from_checkpoint,
     initializers,
     local_variable,
     local_variables_initializer,
@@ -124,11 +149,53 @@ from slimlite.variables.regularizers import (
     sum_regularizer,
 )
 
+if TYPE_CHECKING:  # These are loaded on first use, so that a program starts sooner.
+    from slimlite import nets
+    from slimlite.export import export_onnx
+    from slimlite.inspection import (
+        capture,
+        compare,
+        describe,
+        explain,
+        model_analyzer,
+        profile,
+        report,
+        show_config,
+        statistics,
+    )
+    from slimlite.model import Model
+    from slimlite.ops import array, image, linalg, math, nn
+    from slimlite.training import (
+        OPTIMIZER_CLS_NAMES,
+        OPTIMIZER_SUMMARIES,
+        adaptive_clipping_fn,
+        evaluation,
+        learning,
+        losses,
+        metrics,
+        optimize_loss,
+        optimizers,
+        summaries,
+        summarize_activation,
+        summarize_activations,
+        summarize_biases,
+        summarize_collection,
+        summarize_tensor,
+        summarize_tensors,
+        summarize_variables,
+        summarize_weights,
+        summary,
+    )
+
 __all__ = [
     "AUTO_REUSE",
+    "GDN",
+    "OPTIMIZER_CLS_NAMES",
+    "OPTIMIZER_SUMMARIES",
     "Dimension",
     "Graph",
     "GraphKeys",
+    "Model",
     "NewCheckpointReader",
     "Operation",
     "Saver",
@@ -136,6 +203,7 @@ __all__ = [
     "Tensor",
     "TensorShape",
     "Variable",
+    "adaptive_clipping_fn",
     "add_arg_scope",
     "add_model_variable",
     "add_to_collection",
@@ -151,24 +219,42 @@ __all__ = [
     "assign_from_values",
     "assign_from_values_fn",
     "avg_pool2d",
+    "avg_pool3d",
     "batch_norm",
     "bias_add",
+    "capture",
     "collect_named_outputs",
+    "compare",
     "cond",
     "constant",
     "control_dependencies",
+    "conv1d",
     "conv2d",
+    "conv2d_in_plane",
     "conv2d_transpose",
+    "conv3d",
+    "conv3d_transpose",
     "convert_to_tensor",
+    "convolution",
+    "convolution1d",
     "convolution2d",
+    "convolution2d_in_plane",
     "convolution2d_transpose",
+    "convolution3d",
+    "convolution3d_transpose",
     "create_global_step",
     "current_arg_scope",
+    "describe",
     "dropout",
+    "elu",
     "errors",
+    "evaluation",
+    "explain",
+    "export_onnx",
     "filter_variables",
     "flatten",
     "fully_connected",
+    "gdn",
     "get_checkpoint_state",
     "get_collection",
     "get_default_graph",
@@ -189,39 +275,78 @@ __all__ = [
     "global_variables_initializer",
     "gradients",
     "group",
+    "group_norm",
     "has_arg_scope",
     "image",
+    "images_to_sequence",
+    "init_from_checkpoint",
     "initializers",
+    "instance_norm",
     "l1_l2_regularizer",
     "l1_regularizer",
     "l2_regularizer",
     "latest_checkpoint",
+    "layer_norm",
+    "learning",
+    "linalg",
+    "linear",
     "list_variables",
     "load_checkpoint",
     "load_variable",
     "local_variable",
     "local_variables_initializer",
+    "losses",
     "math",
     "max_pool2d",
+    "max_pool3d",
+    "maxout",
+    "metrics",
+    "model_analyzer",
     "model_variable",
     "name_scope",
+    "nets",
     "nn",
     "one_hot_encoding",
+    "optimize_loss",
+    "optimizers",
     "placeholder",
     "placeholder_with_default",
+    "poincare_normalize",
+    "pool",
+    "profile",
+    "py_func",
     "regularizers",
+    "relu",
+    "relu6",
     "repeat",
+    "report",
     "reset_default_graph",
     "resize2d",
     "restore",
     "run",
     "save",
+    "scale_gradient",
     "separable_conv2d",
     "separable_convolution2d",
+    "sequence_to_images",
     "set_random_seed",
+    "show_config",
     "softmax",
+    "spatial_softmax",
     "stack",
+    "statistics",
     "sum_regularizer",
+    "summaries",
+    "summarize_activation",
+    "summarize_activations",
+    "summarize_biases",
+    "summarize_collection",
+    "summarize_tensor",
+    "summarize_tensors",
+    "summarize_variables",
+    "summarize_weights",
+    "summary",
+    "unit_norm",
     "utils",
     "variable",
     "variable_scope",
@@ -233,19 +358,39 @@ __all__ = [
 
 NewCheckpointReader = CheckpointReader
 
-_PARTS = ("layers", "training", "inspection", "export", "model")
+_LATE_MODULES = {
+    **{name: name for name in ("compat", "nets")},
+    **{name: f"ops.{name}" for name in ("array", "image", "linalg", "math", "nn")},
+}
+_LATE_NAMES = {
+    "Model": "model",
+    "export_onnx": "export",
+    **dict.fromkeys(inspection.__all__, "inspection"),
+}
+# TensorFlow's modules that old programs reach through TF-Slim, as in `slim.init_ops`.
+_LEAKED = """array_ops clip_ops control_flow_ops dtypes init_ops logging loss_ops math_ops
+metric_ops moving_averages nn_ops normalization random_ops train"""
 
 
-def __getattr__(name: str) -> Any:
-    if name in ("nets", "compat", *_PARTS):
-        return importlib.import_module(f"{__name__}.{name}")
-    for part in (
-        ()
-        if name in ("cli", "tracing") or name.startswith(("_", "pytest", "setUp", "setup", "tear"))
-        else _PARTS
-    ):
-        if importlib.util.find_spec(f"{__name__}.{part}"):
-            module = importlib.import_module(f"{__name__}.{part}")
-            if name in getattr(module, "__all__", ()):
-                return getattr(module, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+def _load(name: str) -> Any:
+    if name in _LATE_MODULES:
+        return importlib.import_module(f"slimlite.{_LATE_MODULES[name]}")
+    if name in __all__:
+        source = importlib.import_module(f"slimlite.{_LATE_NAMES.get(name, 'training')}")
+    elif name in _LEAKED.split():
+        source = importlib.import_module("slimlite.compat.modules").module_at("tf_slim")
+    else:
+        near = errors.suggest(name, __all__, 1)
+        # Naming no object keeps Python from adding a guess of its own to the traceback.
+        raise AttributeError(f"slimlite has no {name!r}.{near}", name="", obj=None)
+    return getattr(source, name)
+
+
+if not TYPE_CHECKING:  # So that type checkers still catch a misspelt name.
+
+    def __getattr__(name: str) -> Any:
+        value = globals()[name] = _load(name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
