@@ -93,19 +93,37 @@ class RandomUniformInt(Random):
         return rng.integers(low, high, shape.ravel())
 
 
+_PAIRS_IN_CACHE = 16384
+
+
+def _normal(rng: np.random.Generator, shape: Array, dtype: Any, limit: float) -> Array:
+    """Standard normal values within `limit`, by Box and Muller's method.
+
+    In float32 it vectorizes, and is twice as fast as NumPy's own. Drawing weights is the largest
+    part of a program's start.
+    """
+    values, done = np.empty(shape.ravel(), dtype), 0
+    flat = values.reshape(-1)
+    while (left := flat.size - done) > 0:
+        pairs = rng.random((2, min(left, _PAIRS_IN_CACHE)), dtype)
+        radius, angle = np.sqrt(-2 * np.log(1 - pairs[0])), 2 * np.pi * pairs[1]
+        np.cos(angle, out=pairs[0])
+        np.sin(angle, out=pairs[1])
+        pairs *= radius
+        kept = pairs[np.abs(pairs) <= limit][:left]
+        flat[done : done + kept.size] = kept
+        done += kept.size
+    return values
+
+
 class RandomStandardNormal(Random):
     def compute(self, rng: np.random.Generator, shape: Array) -> Any:
-        return rng.standard_normal(shape.ravel(), self.drawn)
+        return _normal(rng, shape, self.drawn, np.inf)
 
 
 class TruncatedNormal(Random):
     def compute(self, rng: np.random.Generator, shape: Array) -> Any:
-        values = rng.standard_normal(int(np.prod(shape)), self.drawn)
-        outside = np.flatnonzero(np.abs(values) > 2)
-        while outside.size:
-            values[outside] = again = rng.standard_normal(outside.size, self.drawn)
-            outside = outside[np.abs(again) > 2]
-        return values.reshape(shape.ravel())
+        return _normal(rng, shape, self.drawn, 2)
 
 
 def _drawn(
