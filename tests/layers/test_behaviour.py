@@ -129,3 +129,14 @@ def test_an_empty_batch_gives_an_empty_result(layer):
     x = slim.placeholder("float32", [None, *IMAGE[1:]])
     y = layer(x)
     assert slim.run(y, {x: X[:0]}).shape == (0, *y.shape.as_list()[1:])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("stride", [1, 2, 7])
+@pytest.mark.parametrize(("pool", "whole"), [(slim.max_pool2d, np.max), (slim.avg_pool2d, np.mean)])
+def test_an_enormous_same_window_pools_the_whole_image(pool, whole, stride, dtype):
+    x = slim.constant(np.random.default_rng(0).random((1, 4, 5, 1)).astype(dtype))
+    y = pool(x, 10**6, stride, "SAME")
+    pooled, gradient = slim.run([y, slim.gradients(y, x)[0]])
+    np.testing.assert_allclose(pooled, whole(x.numpy()), rtol=1e-6)
+    assert gradient.sum() == pytest.approx(pooled.size)
