@@ -115,6 +115,11 @@ class Session:
         results = (next(values) if isinstance(each, Tensor) else None for each in elements)
         return nest.pack_sequence_as(fetches, results)
 
+    def make_callable(self, fetches: Any, feed_list: Sequence[Any] | None = None) -> Any:
+        """A function that runs `fetches`, given a value for each tensor in `feed_list`."""
+        fed = list(feed_list or ())
+        return lambda *values: self.run(fetches, dict(zip(fed, values, strict=True)))
+
     def load(self, values: Mapping[Any, Any], copy: bool = True) -> None:
         """Set variables from arrays, without adding ops. If any does not fit, none is set.
 
@@ -137,9 +142,9 @@ class Session:
         return [cell.read() for cell in cells]
 
     @property
-    def graph_def(self) -> NoReturn:
-        """Not supported."""
-        self.graph.as_graph_def()
+    def graph_def(self) -> object:
+        """A stand-in that a summary `FileWriter` can draw. Any other use of it is refused."""
+        return _Drawing(self.graph)
 
     def _check_open(self) -> None:
         if self._closed:
@@ -231,6 +236,16 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._entered.pop().close()
         self.close()
+
+
+class _Drawing:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        self.graph.as_graph_def()
 
 
 class InteractiveSession(Session):

@@ -166,6 +166,8 @@ class Saver:
         """Not supported."""
         get_default_graph().as_graph_def()
 
+    as_saver_def = to_proto = export_meta_graph
+
 
 def save(
     path: Path,

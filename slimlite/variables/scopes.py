@@ -49,6 +49,10 @@ def no_regularizer(_: object) -> None:
 class VariableScope:
     """A prefix for variable names, and the defaults of `get_variable` under it."""
 
+    partitioner = None
+    caching_device: object = None
+    use_resource: bool | None = None
+
     def __init__(self, reuse: Reuse, name: str = "") -> None:
         self.reuse = reuse
         self.name = name
@@ -78,6 +82,18 @@ class VariableScope:
     def set_dtype(self, dtype: DTypeLike) -> None:
         """Set the default dtype."""
         self.dtype = dtype
+
+    def set_caching_device(self, caching_device: object) -> None:
+        """A hint with no effect."""
+        self.caching_device = caching_device
+
+    def set_use_resource(self, use_resource: bool | None) -> None:
+        """A hint with no effect."""
+        self.use_resource = use_resource
+
+    def set_partitioner(self, partitioner: None) -> None:
+        """Only None is supported."""
+        _refuse_partitioner(partitioner)
 
     def get_collection(self, name: str) -> list[Any]:
         """The items of a collection that are in this scope."""
@@ -212,7 +228,8 @@ def variable_scope(
 
         scope.reuse = reuse if reuse is AUTO_REUSE else bool(reuse) or scope.reuse
         given = {"initializer": initializer, "regularizer": regularizer, "constraint": constraint}
-        vars(scope).update({k: v for k, v in {**given, "dtype": dtype}.items() if v is not None})
+        given |= {"dtype": dtype, "caching_device": caching_device, "use_resource": use_resource}
+        vars(scope).update({key: value for key, value in given.items() if value is not None})
         if custom_getter is not None:
             scope.custom_getter = _chained(custom_getter, scope.custom_getter)
         with graph.within(variable_scope=_Entered(scope, inner)):

@@ -228,3 +228,15 @@ def test_values_that_were_loaded_without_a_session_are_kept():
     weights.load(3)
     slim.Session().load({weights: 5})
     assert weights.numpy() == 3
+
+
+def test_a_callable_feeds_its_arguments_in_order():
+    a, b = slim.placeholder("int32"), slim.placeholder("int32")
+    assert slim.Session().make_callable(a - b, [a, b])(5, 3) == 2
+
+
+def test_graph_def_can_be_passed_around_but_not_read():
+    session = slim.Session()
+    assert session.graph_def.graph is session.graph
+    with pytest.raises(slim.errors.UnimplementedError, match="no GraphDefs"):
+        session.graph_def.SerializeToString()

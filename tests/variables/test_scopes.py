@@ -113,3 +113,13 @@ def test_threads_that_reuse_a_scope_number_its_layers_alike():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(tower, range(16)))
     assert len(slim.get_variables()) == 4
+
+
+def test_a_scope_remembers_hints_and_refuses_a_partitioner():
+    with slim.variable_scope("outer", use_resource=True) as outer:
+        outer.set_caching_device("/cpu:0")
+        outer.set_partitioner(None)
+        with slim.variable_scope("inner") as inner:
+            assert (inner.caching_device, inner.use_resource) == ("/cpu:0", True)
+    with pytest.raises(slim.errors.UnimplementedError, match="partitioner"):
+        outer.set_partitioner(max)
