@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import slimlite as slim
-from slimlite import errors, tracing
+from slimlite import errors
+from slimlite.model import tracing
 
 
 def pixels(*shape, seed=0):

@@ -1,42 +1,33 @@
-"""`Model`: a model function as arrays in, arrays out."""
+"""The `Model` class, which joins a function's builds to one set of weights."""
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import importlib.util
 import os
 import pickle
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from typing_extensions import Self
 
-from slimlite.checkpoint import CheckpointReader
-from slimlite.errors import InvalidArgumentError, NotFoundError, UnimplementedError, suggest
-from slimlite.graph import Graph, Operand, Tensor, nest
-from slimlite.graph.sizes import Sizes, compatible, defined, show
-from slimlite.inspection import describe
+from slimlite.graph import Operand, Tensor, nest
+from slimlite.graph.sizes import defined, show
+from slimlite.inspection.description import Description, describe
 from slimlite.kernels.window import Array
-from slimlite.ops import placeholder
+from slimlite.model.builds import Builds
+from slimlite.model.tracing import Input, Signature, Trace
+from slimlite.model.weights import Weights
 from slimlite.ops.values import to_array
 from slimlite.runtime import Session
 from slimlite.scoping import warn
 from slimlite.scoping.calls import brief
-from slimlite.tracing import Input, Signature, Trace, loosened
-from slimlite.variables import Variable, save
 
 __all__ = ["Model"]
 
 Path = str | os.PathLike[str]
-
-_MOST_SIGNATURES = 1024
-_MOST_BUILDS, _FEWEST_BUILDS = 16, 3
-_BUILDS_BYTES = 256 << 20  # Each build that has run holds its own packed copy of the weights.
-_MOST_SUGGESTED = 20
 
 
 class _Loaded:
@@ -76,18 +67,13 @@ class Model:
             )
         self.fn = fn
         self._rebuild = rebuild
-        self._weights: dict[str, Array] = {}
-        self._local: set[str] = set()  # The weights that checkpoints do not hold.
-        self._source: str | None = None  # The checkpoint that the weights came from.
-        self._unclaimed: dict[str, Array] = {}  # Its entries that no build has asked for yet.
+        self._weights = Weights()
         self._latest: Signature | None = None
         self._forget_builds()
 
     def _forget_builds(self) -> None:
         self._lock = threading.RLock()
-        self._chosen: OrderedDict[Signature, Signature] = OrderedDict()
-        self._traces: OrderedDict[Signature, Trace] = OrderedDict()
-        self._unbuildable: OrderedDict[Signature, None] = OrderedDict()
+        self._builds = Builds(self.fn, self._rebuild)
         self._loaded: dict[Trace, _Loaded] = {}
 
     # Running
@@ -106,10 +92,10 @@ class Model:
         values: dict[str, Array] = self._run(inputs, lambda trace: trace.end_points)[1]
         return values
 
-    def describe(self, *inputs: Any) -> Any:
+    def describe(self, *inputs: Any) -> Description:
         """The table of layers that `slim.describe` gives, for arrays of these shapes."""
         with self._lock:
-            trace = self._exact(self._signature(_arrays(inputs)))
+            trace = self._builds.exact(self._signature(_arrays(inputs)))
         with trace.graph.as_default():
             return describe(trace.end_points or trace.outputs)
 
@@ -121,103 +107,34 @@ class Model:
             feeds = dict(zip(trace.inputs, arrays))
             if trace.writes:
                 values = session.run(fetches(trace), feeds)
-                self._weights.update(zip(trace.variables, session.peek(trace.variables.values())))
+                self._weights = self._weights.updated(trace, session)
                 self._loaded = {trace: loaded}
                 return trace, values
         return trace, session.run(fetches(trace), feeds)
 
     def _signature(self, arrays: Sequence[Any]) -> Signature:
-        floats = np.dtype(np.float32)
-        if self._source is not None:
-            stored = (*self._weights.values(), *self._unclaimed.values())
-            kinds = (each.dtype for each in stored if each.dtype.kind == "f" and each.ndim > 1)
-            floats = next(kinds, floats)
+        floats = self._weights.float_type()
         return tuple(
             Input(floats if x.dtype.kind == "f" else x.dtype.newbyteorder("="), tuple(x.shape))
             for x in arrays
         )
 
-    # Building
-
-    def _exact(self, signature: Signature) -> Trace:
-        try:
-            return self._traces.get(signature) or Trace(self.fn, signature)
-        except TypeError as error:
-            whole = [str(dtype) for dtype, _ in signature if dtype.kind in "iu"]
-            if not whole or whole[0] not in str(error) or "astype" in str(error):
-                raise
-            raise TypeError(
-                f"{error}\nThe model was given a {whole[0]} array, which it leaves alone because "
-                'only you know the scale that it needs. Try pixels.astype("float32") / 255.'
-            ) from error
-
     def _trace_for(self, signature: Signature) -> Trace:
-        """The most general trace that is right for these shapes, so that sizes share its plans."""
-        chosen = self._chosen.get(signature)
-        if chosen is None and not self._rebuild:
-            chosen = next((each for each in loosened(signature) if each in self._traces), None)
-        trace = None if chosen is None else self._traces.get(chosen)
-        if chosen is None or trace is None:
-            chosen, trace = signature, self._exact(signature)
-            for looser in loosened(signature):
-                candidate = self._attempt(looser)
-                if candidate and candidate.stands_for(trace):
-                    chosen, trace = looser, candidate
-                    break
-            self._keep(chosen, trace)
-        self._traces.move_to_end(chosen)
-        _remember(self._chosen, signature, chosen, _MOST_SIGNATURES)
+        trace = self._builds.general(signature, self._weights.size)
         self._latest = signature
         return trace
 
-    def _attempt(self, signature: Signature) -> Trace | None:
-        if signature in self._unbuildable:
-            return None
-        try:
-            return self._traces.get(signature) or Trace(self.fn, signature)
-        except Exception:  # The function needs a static size, and may say so in any way.
-            _remember(self._unbuildable, signature, None, _MOST_SIGNATURES)
-            return None
-
-    def _keep(self, signature: Signature, trace: Trace) -> None:
-        room = _BUILDS_BYTES // (sum(each.nbytes for each in self._weights.values()) or 1)
-        _remember(self._traces, signature, trace, min(max(room, _FEWEST_BUILDS), _MOST_BUILDS))
-        kept = set(self._traces.values())
-        self._loaded = {each: loaded for each, loaded in self._loaded.items() if each in kept}
-
-    # Weights
-
     def _load(self, trace: Trace) -> _Loaded:
         """A Session for the trace. Variables met for the first time get their values here."""
-        if trace in self._loaded:
-            return self._loaded[trace]
-        variables = trace.variables
-        wanted = {name: (each.dtype.numpy, each.sizes) for name, each in variables.items()}
-        self._check_same_weights(wanted)
-        values = {name: self._weights[name] for name in wanted if name in self._weights}
-        if self._source is not None:
-            new = {k: v for k, v in wanted.items() if k not in values and k not in trace.local}
-            values |= _claim(new, self._unclaimed, self._source)
+        if trace not in self._loaded:
+            self._loaded = {k: each for k, each in self._loaded.items() if k in self._builds}
+            loaded = _Loaded(trace)
+            self._weights.load(trace, loaded.session)
+            self._weights = self._weights.updated(trace, loaded.session)
+            self._loaded[trace] = loaded
+        return self._loaded[trace]
 
-        loaded = _Loaded(trace)
-        loaded.session.load({variables[name]: value for name, value in values.items()}, copy=False)
-        unset = (each for name, each in variables.items() if name not in values)
-        loaded.session.run([vars(each.op.definition)["initializer"] for each in unset])
-        self._weights.update(zip(variables, loaded.session.peek(variables.values())))
-        self._local |= trace.local
-        self._unclaimed = _left_over(self._unclaimed, self._weights)
-        self._loaded[trace] = loaded
-        return loaded
-
-    def _check_same_weights(self, wanted: Mapping[str, tuple[np.dtype[Any], Sizes]]) -> None:
-        for name, (dtype, sizes) in wanted.items():
-            held = self._weights.get(name)
-            if held is not None and not (held.dtype == dtype and compatible(held.shape, sizes)):
-                raise ValueError(
-                    f"This input would need {name} to be {dtype}{show(sizes)}, but the model's is "
-                    f"{held.dtype}{show(held.shape)}. A Model has one set of weights, so the input "
-                    "must keep its channels, and its size too if it is flattened into a layer."
-                )
+    # Weights
 
     def restore(self, path: Path) -> Self:
         """Take the weights from a checkpoint, and return the model.
@@ -233,34 +150,13 @@ class Model:
             InvalidArgumentError: If it holds some in another shape or dtype.
             DataLossError: If one of its files is damaged.
         """
-        reader, stored = CheckpointReader(path), {}
         with self._lock:
-            saved = self._saved()
-            names = reader.get_variable_to_shape_map()
-            for name in (*(name for name in saved if name in names), *_left_over(names, saved)):
-                with contextlib.suppress(UnimplementedError):  # Not an array, so not a variable.
-                    stored[name] = reader.get_tensor(name)
-            wanted = {name: (each.dtype, each.shape) for name, each in saved.items()}
-            self._weights = {**self._weights, **_claim(wanted, stored, reader.prefix)}
-            self._source, self._unclaimed = reader.prefix, _left_over(stored, saved)
-            self._loaded = {}
+            self._weights, self._loaded = self._weights.restored(path), {}
         return self
 
     def save(self, path: Path, global_step: int | None = None) -> str:
         """Write the weights as a checkpoint, as `slim.save` does, and return its prefix."""
-        with self._lock:
-            values = self._saved() or self._unclaimed
-        if not values:
-            raise ValueError(
-                "The model has no weights to save. They are made by its first call, or by restore."
-            )
-        with Session(graph=Graph()) as session:
-            variables = {k: Variable(placeholder(v.dtype, v.shape)) for k, v in values.items()}
-            session.load({variables[name]: value for name, value in values.items()}, copy=False)
-            return save(path, variables, global_step)
-
-    def _saved(self) -> dict[str, Array]:
-        return {name: value for name, value in self._weights.items() if name not in self._local}
+        return self._weights.save(path, global_step)
 
     # Going elsewhere
 
@@ -284,7 +180,9 @@ class Model:
                     "The model has not been called, so the shape of its input is not known. Give "
                     "an example: model.export_onnx(path, images)."
                 )
-            loaded = self._load(self._trace_for(signature) if dynamic else self._exact(signature))
+            loaded = self._load(
+                self._trace_for(signature) if dynamic else self._builds.exact(signature)
+            )
         trace = loaded.trace
         other = trace.counterexample(self.fn, signature)
         if other is not None:
@@ -324,24 +222,23 @@ class Model:
         with self._lock:
             signature = self._signature(examples)
             self._load(self._trace_for(signature))
-            trace = self._exact(signature)
+            trace = self._builds.exact(signature)
         if any(defined(each.sizes) is None for each in trace.outputs):
             return copy.copy(self)(*examples)
         return trace.packed([_blank(each) for each in trace.outputs])
 
     def __getstate__(self) -> dict[str, Any]:
-        with self._lock:
-            kept = ("_rebuild", "_weights", "_local", "_source", "_unclaimed", "_latest")
-            return {"fn": _Function(self.fn), **{k: copy.copy(vars(self)[k]) for k in kept}}
+        kept = ("_rebuild", "_weights", "_latest")
+        return {"fn": _Function(self.fn), **{name: vars(self)[name] for name in kept}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, fn=state["fn"].fn)
         self._forget_builds()
 
     def __repr__(self) -> str:
-        weights = "initial weights" if self._weights else "no weights yet"
-        if self._source is not None:
-            weights = f"weights from {self._source}"
+        weights = "initial weights" if self._weights.values else "no weights yet"
+        if self._weights.source is not None:
+            weights = f"weights from {self._weights.source}"
         return f"<Model {brief(self.fn)} with {weights}>"
 
 
@@ -381,42 +278,3 @@ def _arrays(inputs: Sequence[Any]) -> list[Any]:
 
 def _blank(tensor: Tensor) -> Array:
     return np.broadcast_to(np.zeros((), tensor.dtype.numpy), tensor.shape.as_list())
-
-
-def _remember(cache: OrderedDict[Any, Any], key: Any, value: Any, most: int) -> None:
-    cache[key] = value
-    cache.move_to_end(key)
-    while len(cache) > most:
-        cache.popitem(last=False)
-
-
-def _left_over(stored: Mapping[str, Any], weights: Mapping[str, Any]) -> dict[str, Any]:
-    """The entries that are neither weights nor their optimizer's slots, such as `weights/Adam`."""
-    return {
-        name: value
-        for name, value in stored.items()
-        if name not in weights and name.rpartition("/")[0] not in weights
-    }
-
-
-def _claim(
-    wanted: Mapping[str, tuple[np.dtype[Any], Sizes]], stored: Mapping[str, Array], source: str
-) -> dict[str, Array]:
-    """The stored values of some variables. If any is missing or does not fit, it lists them all."""
-    unused = stored.keys() - wanted.keys()
-    problems: list[str] = []
-    for name, (dtype, sizes) in wanted.items():
-        value = stored.get(name)
-        if value is None:
-            near = suggest(name, unused, 1) if len(problems) < _MOST_SUGGESTED else ""
-            problems.append(f"Key {name} not found in checkpoint.{near}")
-        elif value.dtype != dtype or not compatible(value.shape, sizes):
-            problems.append(
-                f"{name} is {value.dtype}{show(value.shape)} in the checkpoint, but "
-                f"{dtype}{show(sizes)} in the model."
-            )
-    if problems:
-        kind = InvalidArgumentError if wanted.keys() <= stored.keys() else NotFoundError
-        heading = f"{source} does not fit the model, so nothing was restored:"
-        raise kind("\n  ".join([heading, *problems]))
-    return {name: stored[name] for name in wanted}

@@ -1,0 +1,143 @@
+"""A model's weights as arrays by name, which outlive any one build of its function."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from slimlite.checkpoint import CheckpointReader
+from slimlite.errors import InvalidArgumentError, NotFoundError, UnimplementedError, suggest
+from slimlite.graph import Graph
+from slimlite.graph.sizes import Sizes, compatible, show
+from slimlite.kernels.window import Array
+from slimlite.model.tracing import Trace
+from slimlite.ops import placeholder
+from slimlite.runtime import Session
+from slimlite.variables import Variable, save
+
+__all__ = ["Weights"]
+
+_MOST_SUGGESTED = 20
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Weights:
+    """One version of the weights. It never changes, so copies of a model can share it.
+
+    Attributes:
+        values: Those that some build has used.
+        local: The names among them that checkpoints do not hold.
+        source: The checkpoint that they came from.
+        unclaimed: Its entries that no build has asked for yet.
+    """
+
+    values: Mapping[str, Array] = dataclasses.field(default_factory=dict)
+    local: frozenset[str] = frozenset()
+    source: str | None = None
+    unclaimed: Mapping[str, Array] = dataclasses.field(default_factory=dict)
+
+    def size(self) -> int:
+        """The bytes in use."""
+        return sum(each.nbytes for each in self.values.values())
+
+    def float_type(self) -> np.dtype[Any]:
+        """That of the restored kernels, or else float32."""
+        stored = (*self.values.values(), *self.unclaimed.values()) if self.source else ()
+        kinds = (each.dtype for each in stored if each.dtype.kind == "f" and each.ndim > 1)
+        return next(kinds, np.dtype(np.float32))
+
+    def load(self, trace: Trace, session: Session) -> None:
+        """Set a trace's variables. New ones come from the checkpoint, or else are initialized."""
+        variables = trace.variables
+        wanted = {name: (each.dtype.numpy, each.sizes) for name, each in variables.items()}
+        self._check_same(wanted)
+        values = {name: self.values[name] for name in wanted if name in self.values}
+        if self.source is not None:
+            new = {k: v for k, v in wanted.items() if k not in values and k not in trace.local}
+            values |= _claim(new, self.unclaimed, self.source)
+        session.load({variables[name]: value for name, value in values.items()}, copy=False)
+        unset = (each for name, each in variables.items() if name not in values)
+        session.run([vars(each.op.definition)["initializer"] for each in unset])
+
+    def updated(self, trace: Trace, session: Session) -> Weights:
+        """These weights, with the values that a trace's variables have in a Session."""
+        values = {
+            **self.values,
+            **dict(zip(trace.variables, session.peek(trace.variables.values()))),
+        }
+        return Weights(
+            values, self.local | trace.local, self.source, _left_over(self.unclaimed, values)
+        )
+
+    def restored(self, path: str | os.PathLike[str]) -> Weights:
+        """The weights in a checkpoint, which must have all of these that can be saved."""
+        reader, stored, saved = CheckpointReader(path), {}, self._saved()
+        names = reader.get_variable_to_shape_map()
+        for name in (*(name for name in saved if name in names), *_left_over(names, saved)):
+            with contextlib.suppress(UnimplementedError):  # Not an array, so not a variable.
+                stored[name] = reader.get_tensor(name)
+        wanted = {name: (each.dtype, each.shape) for name, each in saved.items()}
+        values = {**self.values, **_claim(wanted, stored, reader.prefix)}
+        return Weights(values, self.local, reader.prefix, _left_over(stored, saved))
+
+    def save(self, path: str | os.PathLike[str], global_step: int | None) -> str:
+        """Write a checkpoint, and return its prefix."""
+        values = self._saved() or self.unclaimed
+        if not values:
+            raise ValueError(
+                "The model has no weights to save. They are made by its first call, or by restore."
+            )
+        with Session(graph=Graph()) as session:
+            variables = {k: Variable(placeholder(v.dtype, v.shape)) for k, v in values.items()}
+            session.load({variables[name]: value for name, value in values.items()}, copy=False)
+            return save(path, variables, global_step)
+
+    def _saved(self) -> dict[str, Array]:
+        return {name: value for name, value in self.values.items() if name not in self.local}
+
+    def _check_same(self, wanted: Mapping[str, tuple[np.dtype[Any], Sizes]]) -> None:
+        for name, (dtype, sizes) in wanted.items():
+            held = self.values.get(name)
+            if held is not None and not (held.dtype == dtype and compatible(held.shape, sizes)):
+                raise ValueError(
+                    f"This input would need {name} to be {dtype}{show(sizes)}, but the model's is "
+                    f"{held.dtype}{show(held.shape)}. A Model has one set of weights, so the input "
+                    "must keep its channels, and its size too if it is flattened into a layer."
+                )
+
+
+def _left_over(stored: Mapping[str, Any], weights: Mapping[str, Any]) -> dict[str, Any]:
+    """The entries that are neither weights nor their optimizer's slots, such as `weights/Adam`."""
+    return {
+        name: value
+        for name, value in stored.items()
+        if name not in weights and name.rpartition("/")[0] not in weights
+    }
+
+
+def _claim(
+    wanted: Mapping[str, tuple[np.dtype[Any], Sizes]], stored: Mapping[str, Array], source: str
+) -> dict[str, Array]:
+    """The stored values of some variables. If any is missing or does not fit, it lists them all."""
+    unused = stored.keys() - wanted.keys()
+    problems: list[str] = []
+    for name, (dtype, sizes) in wanted.items():
+        value = stored.get(name)
+        if value is None:
+            near = suggest(name, unused, 1) if len(problems) < _MOST_SUGGESTED else ""
+            problems.append(f"Key {name} not found in checkpoint.{near}")
+        elif value.dtype != dtype or not compatible(value.shape, sizes):
+            problems.append(
+                f"{name} is {value.dtype}{show(value.shape)} in the checkpoint, but "
+                f"{dtype}{show(sizes)} in the model."
+            )
+    if problems:
+        kind = InvalidArgumentError if wanted.keys() <= stored.keys() else NotFoundError
+        heading = f"{source} does not fit the model, so nothing was restored:"
+        raise kind("\n  ".join([heading, *problems]))
+    return {name: stored[name] for name in wanted}
