@@ -15,7 +15,7 @@ from slimlite.graph import graph_of, nest
 from slimlite.runtime import Session
 from slimlite.training import summary
 from slimlite.training.feeding import Feed, each_feed
-from slimlite.training.starting import log, refuse_distribution
+from slimlite.training.starting import keep_values, log, refuse_distribution
 from slimlite.training.terminal import Progress
 from slimlite.training.train_ops import DEFAULT, or_default
 from slimlite.variables import Saver, get_global_step, global_variables, local_variables
@@ -46,6 +46,8 @@ def evaluate_once(
 ) -> Any:
     """Restore a checkpoint, run `eval_op` on each batch, and return the value of `final_op`.
 
+    It works in a Session of its own, so the values that `slim.run` sees do not change.
+
     Args:
         master: Must be "".
         checkpoint_path: A checkpoint's prefix, any of its files, or its folder.
@@ -66,6 +68,10 @@ def evaluate_once(
     refuse_distribution(master=master)
     if hooks:
         raise UnimplementedError("slimlite has no session hooks, so hooks must be None.")
+    if logdir is None and or_default(summary_op, lambda: None) is not None:
+        raise ValueError("Cannot provide summary_op because logdir=None.")
+    if num_evals is not None and num_evals < 1:
+        raise ValueError(f"num_evals must be either None or at least 1, not {num_evals}.")
     if num_evals is None and feeds is None:
         num_evals = 1
     batches = itertools.repeat({}) if feeds is None else each_feed(feeds)
@@ -73,7 +79,9 @@ def evaluate_once(
     total = min((int(size) for size in sizes if size is not None), default=None)
     eval_op, final_op = (_listed(each) for each in (eval_op, final_op))
 
-    with Session(graph=graph_of(nest.flatten([eval_op, final_op]))) as session:
+    graph = graph_of(nest.flatten([eval_op, final_op]))
+    keep_values(graph)
+    with Session(graph=graph) as session:
         prefix = checkpoint.resolve(checkpoint_path)
         restored = global_variables() if variables_to_restore is None else variables_to_restore
         Saver(restored, allow_empty=True).restore(session, prefix)
@@ -99,8 +107,10 @@ def evaluate_once(
         summary_op = or_default(summary_op, summary.merge_all)
         if logdir is not None and summary_op is not None:
             value = session.run(summary_op, {**batch, **(summary_op_feed_dict or {})})
-            with summary.FileWriter(logdir) as writer:
-                writer.add_summary(value, _step_of(prefix))
+            if os.fspath(logdir):  # As in TF-Slim, "" runs the summaries and writes nothing.
+                with summary.FileWriter(logdir) as writer:
+                    for each in nest.flatten(value):
+                        writer.add_summary(each, _step_of(prefix))
         return result
 
 

@@ -11,15 +11,18 @@ import time
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+import numpy as np
 from typing_extensions import Self
 
 from slimlite.checkpoint.crc import masked_crc
 from slimlite.checkpoint.schema import Schema
-from slimlite.errors import DataLossError, NotFoundError, UnimplementedError
+from slimlite.errors import DataLossError, NotFoundError
 from slimlite.graph import Graph, Operand
 from slimlite.scoping import warn
 
-__all__ = ["MESSAGES", "FileWriter", "summary_iterator"]
+__all__ = ["MESSAGES", "NOT_FINITE_HISTOGRAM", "FileWriter", "mark_start", "summary_iterator"]
+
+NOT_FINITE_HISTOGRAM = "in summary histogram for"
 
 MESSAGES = Schema(
     "events",
@@ -83,7 +86,7 @@ MESSAGES = Schema(
     },
 )
 
-_NESTED = {
+_NESTED: dict[str, dict[str, int | None]] = {
     "Event": {},
     "HistogramProto": {},
     "SessionLog": {"START": 1, "STOP": 2, "CHECKPOINT": 3},
@@ -115,12 +118,23 @@ def _graph_def(graph: Graph) -> bytes:
     return bytes(drawing.SerializeToString())
 
 
+def _graph_in(graph: Any, graph_def: Any) -> Graph:
+    if graph is not None and graph_def is not None:
+        raise ValueError("Pass either graph or graph_def, and not both.")
+    given = graph_def if graph is None else graph
+    found = getattr(given, "graph", given)  # `session.graph_def` stands in for its graph.
+    if not isinstance(found, Graph):
+        raise TypeError(f"graph must be a Graph, such as session.graph, not {given!r}.")
+    return found
+
+
 class FileWriter:
     """Writes summaries to a new event file in `logdir`, for `tensorboard --logdir`.
 
     Args:
         logdir: The folder, which is made if need be.
         graph: A graph for TensorBoard to draw.
+        graph_def: The same, given as `session.graph_def`.
         filename_suffix: The end of the file's name.
 
     Each event reaches the file at once, so `max_queue`, `flush_secs` and `session` have no effect.
@@ -132,19 +146,18 @@ class FileWriter:
         graph: Graph | None = None,
         max_queue: int = 10,
         flush_secs: float = 120,
-        graph_def: None = None,
+        graph_def: Any = None,
         filename_suffix: str | None = None,
         session: object = None,
     ) -> None:
-        if graph_def is not None:
-            raise UnimplementedError("slimlite has no GraphDefs: pass graph, and not graph_def.")
+        drawn = None if graph is None and graph_def is None else _graph_in(graph, graph_def)
         self._logdir = os.fspath(logdir)
         self._suffix = filename_suffix or ""
         self._lock = threading.Lock()
         self._path: str | None = None
         self.reopen()
-        if graph is not None:
-            self.add_graph(graph)
+        if drawn is not None:
+            self.add_graph(drawn)
 
     def get_logdir(self) -> str:
         """The folder."""
@@ -163,6 +176,8 @@ class FileWriter:
 
     def add_summary(self, summary: Any, global_step: int | None = None) -> None:
         """Write the value of a summary tensor, or a `Summary` message."""
+        if isinstance(summary, np.ndarray) and not summary.ndim:
+            summary = summary.item()
         if isinstance(summary, Operand) or not (
             isinstance(summary, bytes) or hasattr(summary, "SerializeToString")
         ):
@@ -172,11 +187,11 @@ class FileWriter:
         data = summary if isinstance(summary, bytes) else summary.SerializeToString()
         self._add(global_step, summary=MESSAGES.parse("Summary", bytes(data)))
 
-    def add_graph(self, graph: Graph, global_step: int | None = None) -> None:
+    def add_graph(
+        self, graph: Graph | None, global_step: int | None = None, graph_def: Any = None
+    ) -> None:
         """Write a graph for TensorBoard to draw."""
-        if not isinstance(graph, Graph):
-            raise TypeError(f"graph must be a Graph, such as session.graph, not {graph!r}.")
-        self._add(global_step, graph_def=_graph_def(graph))
+        self._add(global_step, graph_def=_graph_def(_graph_in(graph, graph_def)))
 
     def add_session_log(self, session_log: Any, global_step: int | None = None) -> None:
         """Write a `SessionLog`. At a START, TensorBoard drops what it has from that step on."""
@@ -210,6 +225,14 @@ class FileWriter:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def mark_start(writer: Any, step: int) -> None:
+    """Have TensorBoard hide what a killed run wrote from this step on.
+
+    A folder's first run needs the mark too, since TensorBoard passes over the first that it meets.
+    """
+    writer.add_session_log(MESSAGES["SessionLog"](status=_NESTED["SessionLog"]["START"]), step)
 
 
 def _checked(data: bytes) -> bytes:

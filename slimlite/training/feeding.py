@@ -7,6 +7,7 @@ from typing import Any
 
 from slimlite.graph import Graph, nest
 from slimlite.runtime import Session
+from slimlite.runtime.feeds import read_feeds
 
 __all__ = ["Feed", "FeedingSession", "each_feed"]
 
@@ -39,6 +40,7 @@ class FeedingSession(Session):
         batch: The feeds to add. Those given to `run` win.
         summary_op: What to compute in the next run that fetches `train_op`, if anything.
         summary: Its value after that run.
+        broken_off: Set when a run raises, which may leave the variables half updated.
     """
 
     def __init__(self, graph: Graph, train_op: Any) -> None:
@@ -47,6 +49,7 @@ class FeedingSession(Session):
         self.batch: Feed = {}
         self.summary_op: Any = None
         self.summary: Any = None
+        self.broken_off = False
 
     def run(
         self,
@@ -55,16 +58,16 @@ class FeedingSession(Session):
         options: object = None,
         run_metadata: object = None,
     ) -> Any:
-        feeds = feed_dict or self.batch
-        if feed_dict and self.batch:
-            pairs = (*self.batch.items(), *feed_dict.items())
-            feeds = {
-                self.graph.as_graph_element(k) if isinstance(k, str) else k: v for k, v in pairs
-            }
-        if self.summary_op is None or set(nest.flatten(fetches)).isdisjoint(
-            nest.flatten(self._train_op)
-        ):
-            return super().run(fetches, feeds, options, run_metadata)
-        both, self.summary_op = [fetches, self.summary_op], None
-        results, self.summary = super().run(both, feeds, options, run_metadata)
-        return results
+        feeds = {**self.batch, **read_feeds(self.graph, feed_dict)}
+        summarize = self.summary_op is not None and any(
+            each in nest.flatten(self._train_op) for each in nest.flatten(fetches)
+        )
+        try:
+            if not summarize:
+                return super().run(fetches, feeds, options, run_metadata)
+            both, self.summary_op = [fetches, self.summary_op], None
+            results, self.summary = super().run(both, feeds, options, run_metadata)
+            return results
+        except BaseException:
+            self.broken_off = True
+            raise

@@ -7,31 +7,28 @@ import itertools
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any
 
-import numpy as np
-
-from slimlite.errors import InvalidArgumentError, OutOfRangeError
-from slimlite.graph import Graph, Operand, Operation, ancestors, graph_of, name_scope, nest
+from slimlite.graph import Graph, Operation, ancestors, graph_of, name_scope, nest
 from slimlite.ops import array, math
 from slimlite.ops.state import Updating
 from slimlite.runtime import Session
-from slimlite.training import events, summary
+from slimlite.training import summary
 from slimlite.training.feeding import Feed, FeedingSession, each_feed
 from slimlite.training.starting import (
     Checkpoints,
     Timer,
-    hand_over,
+    keep_values,
     log,
     refuse_distribution,
     start,
 )
-from slimlite.training.terminal import AbandonedError, Progress, above_bars, interrupts_held
+from slimlite.training.stepping import Board, Loop, shown
+from slimlite.training.terminal import above_bars
 from slimlite.training.tracing import traced
-from slimlite.training.train_ops import DEFAULT, NOT_FINITE, or_default
-from slimlite.variables import Saver, get_or_create_global_step
+from slimlite.training.train_ops import DEFAULT, or_default
+from slimlite.variables import Saver, Variable, get_or_create_global_step
 
 __all__ = ["train", "train_step"]
 
@@ -43,20 +40,22 @@ def train_step(
 ) -> tuple[Any, bool]:
     """Take one step, and return the loss and whether to stop.
 
-    `train_step_kwargs` may hold the bool tensors "should_log" and "should_stop".
+    `train_step_kwargs` may hold the bool tensors "should_log" and "should_stop", and
+    "should_trace" with the "logdir" to write a timeline to.
     """
-    began = time.perf_counter()
-    loss, step = sess.run([train_op, global_step])
-    seconds = time.perf_counter() - began
-    should = {key: train_step_kwargs.get(f"should_{key}") for key in ("log", "stop")}
+    should = {key: train_step_kwargs.get(f"should_{key}") for key in ("log", "stop", "trace")}
+    if should["trace"] is not None and not train_step_kwargs.get("logdir"):
+        raise ValueError("logdir must be present in train_step_kwargs when should_trace is.")
+    with contextlib.ExitStack() as stack:
+        if should["trace"] is not None and sess.run(should["trace"]):
+            stack.enter_context(traced(train_step_kwargs["logdir"], sess.run(global_step)))
+        began = time.perf_counter()
+        loss, step = sess.run([train_op, global_step])
+        seconds = time.perf_counter() - began
     if should["log"] is not None and log.isEnabledFor(logging.INFO) and sess.run(should["log"]):
         with above_bars():
-            log.info("global step %d: %s (%.3f sec/step)", step, _shown(loss), seconds)
+            log.info("global step %d: %s (%.3f sec/step)", step, shown(loss), seconds)
     return loss, should["stop"] is not None and bool(sess.run(should["stop"]))
-
-
-def _shown(loss: Any) -> str:
-    return f"loss = {loss:.4f}" if isinstance(loss, float | np.floating) else ""
 
 
 def train(
@@ -91,20 +90,22 @@ def train(
 ) -> Any:
     """Run `train_op` over and over, resuming from `logdir` and saving to it.
 
-    Ctrl-C finishes the step, saves and raises KeyboardInterrupt; a second one does not wait.
-    Afterwards, `slim.run` and `slim.save` use the trained weights.
+    Ctrl-C finishes the step, saves and raises KeyboardInterrupt; a second one does not wait. An
+    error in the feeds or in a step saves the steps before it. Afterwards, `slim.run` and
+    `slim.save` use the trained weights.
 
     Args:
         train_op: What `create_train_op` returned.
         logdir: The folder for checkpoints and summaries, or None to write nothing.
         train_step_fn: Stands in for `train_step`. Its Session adds the step's feeds to every run.
-        train_step_kwargs: Its last argument.
+        train_step_kwargs: Its last argument, to which "summary_writer" is added.
         log_every_n_steps: How often to log the loss, at INFO level, to the logger "slimlite".
         graph: By default, that of `train_op`.
         global_step: The variable that counts steps; by default, the global step.
         number_of_steps: The global step at which to stop, if the feeds have not run out by then.
         init_op: Gives variables their first values, unless resuming. By default those that
-            `slim.restore` has set keep their values, and the others are initialized.
+            have one for `slim.run`, as after `slim.restore`, keep it. But in a new `logdir`, what
+            a run in another one changed is set back.
         init_feed_dict: The feeds of `init_op`.
         local_init_op: Initializes the local variables, also when resuming.
         init_fn: Called with the Session after `init_op`, as `assign_from_checkpoint_fn` needs.
@@ -123,7 +124,7 @@ def train(
     `session_config` and `ignore_live_threads` are hints with no effect.
 
     Returns:
-        The last step's loss, or None if there was no step left to take.
+        The last step's loss, or None if `feeds` was empty or its run had finished already.
 
     Raises:
         InvalidArgumentError: If the loss or a weight becomes NaN or infinite. That is not saved.
@@ -140,7 +141,7 @@ def train(
     for name, value in counts.items():
         if value is not None and value <= 0:
             raise ValueError(f"{name} must be either None or a positive number, not {value}.")
-    folder = None if logdir is None else os.fspath(logdir)
+    folder = None if logdir is None else os.fspath(logdir) or None
     if folder is None:
         written = {"saver": saver, "trace_every_n_steps": trace_every_n_steps}
         if or_default(summary_writer, lambda: None) is None:
@@ -155,12 +156,9 @@ def train(
         global_step = get_or_create_global_step() if global_step is None else global_step
         if number_of_steps and train_step_fn is train_step:
             _check_counted(graph, train_op, global_step)
-        kwargs = or_default(
-            train_step_kwargs,
-            lambda: _step_kwargs(global_step, number_of_steps, log_every_n_steps, folder),
-        )
         prefix = None if folder is None else os.path.join(folder, "model.ckpt")
         checkpoints = Checkpoints(prefix, saver or Saver(), global_step, save_interval_secs)
+        keep_values(graph)
         session = FeedingSession(graph, train_op)
         stack.callback(session.close)
         start(session, checkpoints, init_op, init_feed_dict, init_fn, local_init_op, ready_op)
@@ -169,40 +167,57 @@ def train(
         source = feeds(first) if callable(feeds) else feeds
         batches = itertools.repeat({}) if source is None else each_feed(source)
         last = first + len(source) if isinstance(source, Sized) else None
-        last = min(filter(None, [last, number_of_steps]), default=None)
+        limit = _limit(number_of_steps, first, feeds is not None and bool(checkpoints.latest))
+        last = min(filter(None, [last, limit]), default=None)
         writer = or_default(
             summary_writer,
             lambda: (
                 None if folder is None else stack.enter_context(summary.FileWriter(folder, graph))
             ),
         )
+        kwargs = or_default(
+            train_step_kwargs,
+            lambda: _step_kwargs(global_step, number_of_steps, log_every_n_steps, folder),
+        )
+        if writer is not None and isinstance(kwargs, dict):
+            kwargs["summary_writer"] = writer
         summary_op = or_default(summary_op, summary.merge_all) if save_summaries_secs else None
-        board = _Board(writer, summary_op, Timer(save_summaries_secs, True), first, last)
+        board = Board(writer, summary_op, Timer(save_summaries_secs, True), first, last)
         stepping = session_wrapper(session) if session_wrapper else session
 
         def take_step(step: int) -> tuple[Any, bool]:
             with contextlib.ExitStack() as extras:
                 extras.enter_context(session.as_default())
-                if trace_every_n_steps and step % trace_every_n_steps == 0:
-                    extras.enter_context(
-                        traced(os.path.join(folder or "", f"tf_trace-{step}.json"))
-                    )
+                if folder and trace_every_n_steps and step % trace_every_n_steps == 0:
+                    extras.enter_context(traced(folder, step))
                 return train_step_fn(stepping, train_op, global_step, kwargs)
 
-        loop = _Loop(session, global_step, take_step, checkpoints, board, first)
-        return loop.run(batches, number_of_steps, last)
+        loop = Loop(session, global_step, take_step, checkpoints, board, first)
+        return loop.run(batches, limit, last)
+
+
+def _limit(number_of_steps: int | None, first: int, may_be_finished: bool) -> int | None:
+    """The step to stop at. TF-Slim always takes one step, and old programs print its loss."""
+    if number_of_steps is None or first < number_of_steps or may_be_finished:
+        return number_of_steps
+    log.warning(
+        "The global step is %d already and number_of_steps is %d, so one step is taken. When "
+        "fine-tuning, leave the global step out of what is restored.",
+        first,
+        number_of_steps,
+    )
+    return first + 1
 
 
 def _check_counted(graph: Graph, train_op: Any, global_step: Any) -> None:
     elements = map(graph.as_graph_element, nest.flatten(train_op))
     ops = ancestors(each if isinstance(each, Operation) else each.op for each in elements)
     changed = {op.inputs[0] for op in ops if isinstance(op.definition, Updating)}
-    if isinstance(global_step, Operand) and global_step.op.type == "VariableV2":  # type: ignore[attr-defined]
-        if global_step.graph_element() not in changed:
-            raise ValueError(
-                f"train_op does not advance {global_step.name}, so number_of_steps would never be "
-                "reached. Build it with create_train_op, or pass global_step to minimize."
-            )
+    if isinstance(global_step, Variable) and global_step.graph_element() not in changed:
+        raise ValueError(
+            f"train_op does not advance {global_step.name}, so number_of_steps would never be "
+            "reached. Build it with create_train_op, or pass global_step to minimize."
+        )
 
 
 def _step_kwargs(step: Any, last: int | None, log_every: int, folder: str | None) -> dict[str, Any]:
@@ -212,116 +227,3 @@ def _step_kwargs(step: Any, last: int | None, log_every: int, folder: str | None
         if log_every > 0:
             kwargs["should_log"] = math.equal(step % int(log_every), 0)
         return kwargs
-
-
-class _Board:
-    """What training writes for TensorBoard."""
-
-    def __init__(self, writer: Any, op: Any, timer: Timer, first: int, last: int | None) -> None:
-        self._writer, self._op, self._timer, self._last = writer, op, timer, last
-        self._since = first, time.perf_counter()
-        if writer is not None and first:  # Hides what a killed run wrote after its last checkpoint.
-            writer.add_session_log(events.SessionLog(status=events.SessionLog.START), first + 1)
-
-    def wanted_after(self, step: int) -> Any:
-        """The summary to compute in the step after this one, if any."""
-        due = self._timer.due() or step + 1 == self._last
-        return self._op if due and self._writer is not None else None
-
-    def write(self, value: Any, step: int) -> None:
-        """Write a summary's value, and the recent speed."""
-        (earlier, then), now = self._since, time.perf_counter()
-        speed = {"tag": "global_step/sec", "simple_value": (step - earlier) / (now - then)}
-        for each in (*nest.flatten(value), events.Summary(value=[speed])):
-            self._writer.add_summary(each, step)
-        self._since = step, now
-        self._timer.restart()
-
-
-@dataclass
-class _Loop:
-    """Takes steps, and saves whenever it is left with the variables between two of them."""
-
-    session: FeedingSession
-    global_step: Any
-    take_step: Callable[[int], tuple[Any, bool]]
-    checkpoints: Checkpoints
-    board: _Board
-    step: int
-    loss: Any = None
-    unsaved: bool = False
-    sound: bool = True
-
-    def run(self, batches: Iterator[Feed], limit: int | None, last: int | None) -> Any:
-        try:
-            with contextlib.closing(Progress("Training", "step", self.step, last)) as progress:
-                self._run(batches, limit, progress)
-        except KeyboardInterrupt:
-            self._finish()
-            if self.sound and self.checkpoints.latest:
-                log.warning("Interrupted. Training will resume from %s", self.checkpoints.latest)
-            raise
-        except BaseException:
-            self._finish()
-            raise
-        self._finish()
-        return self.loss
-
-    def _run(self, batches: Iterator[Feed], limit: int | None, progress: Progress) -> None:
-        stop = False
-        while not stop and (limit is None or self.step < limit):
-            batch = next(batches, None)
-            if batch is None:
-                if limit is not None or not (self.unsaved or self.checkpoints.latest):
-                    with above_bars():
-                        log.warning("The feeds ran out at step %d.", self.step)
-                return
-            with interrupts_held():
-                stop = self._step(batch)
-                progress.show(self.step, _shown(self.loss))
-                if self.checkpoints.timer.due():
-                    with above_bars():
-                        self._save()
-
-    def _step(self, batch: Feed) -> bool:
-        session = self.session
-        session.batch, session.summary_op = batch, self.board.wanted_after(self.step)
-        self.sound = False  # Until the step is known to have ended well.
-        try:
-            self.loss, stop = self.take_step(self.step)
-        except OutOfRangeError:
-            stop = True
-        except InvalidArgumentError as error:
-            if NOT_FINITE not in error.message:
-                raise
-            raise self._diverged() from None
-        except KeyboardInterrupt as error:  # The step function's own way to stop.
-            self.sound, self.unsaved = not isinstance(error, AbandonedError), True
-            raise
-        finally:
-            session.batch = {}
-        if isinstance(self.loss, float | np.floating) and not np.isfinite(self.loss):
-            raise self._diverged()
-        self.sound = self.unsaved = True
-        self.step = int(session.run(self.global_step))
-        if session.summary is not None:
-            self.board.write(session.summary, self.step)
-            session.summary = None
-        return stop
-
-    def _diverged(self) -> InvalidArgumentError:
-        return self.checkpoints.diverged(
-            f"{NOT_FINITE} (the loss is NaN or infinite) in step {self.step + 1}"
-        )
-
-    def _save(self) -> None:
-        self.sound = False  # If saving fails, it is not tried again on the way out.
-        self.checkpoints.save(self.session)
-        self.sound, self.unsaved = True, False
-
-    def _finish(self) -> None:
-        if self.sound:
-            with interrupts_held():
-                hand_over(self.session)
-                if self.unsaved:
-                    self._save()

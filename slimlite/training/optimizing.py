@@ -143,7 +143,8 @@ def _optimizer(given: Any, rate: Any) -> Optimizer:
             raise ValueError(f"optimizer {given!r} is none of {list(OPTIMIZER_CLS_NAMES)}.{hint}")
         if rate is None:
             raise ValueError(f"The optimizer {given!r} needs a learning_rate.")
-        made = OPTIMIZER_CLS_NAMES.get(given, given)(learning_rate=rate)
+        make: Any = OPTIMIZER_CLS_NAMES[given] if isinstance(given, str) else given
+        made = make(learning_rate=rate)
     elif callable(given):
         made = given() if rate is None else given(rate)
     if not isinstance(made, Optimizer):

@@ -19,7 +19,16 @@ from slimlite.runtime import Session, session_for
 from slimlite.training.train_ops import DEFAULT, or_default
 from slimlite.variables import Saver, Variable
 
-__all__ = ["Checkpoints", "Timer", "hand_over", "log", "refuse_distribution", "start"]
+__all__ = [
+    "Checkpoints",
+    "Timer",
+    "hand_over",
+    "keep_values",
+    "log",
+    "refuse_distribution",
+    "start",
+    "values_in",
+]
 
 log = logging.getLogger("slimlite")
 
@@ -28,8 +37,9 @@ def refuse_distribution(**given: Any) -> None:
     """Raise for an argument that is set, and that only has a meaning with several machines."""
     for name, value in given.items():
         if (not value) if name == "is_chief" else value:
+            remedy = 'Pass "" for it.' if name == "master" else "Leave it out."
             raise errors.UnimplementedError(
-                f"slimlite runs in one process, so {name} cannot be {value!r}. Leave it out."
+                f"slimlite runs in one process, so {name} cannot be {value!r}. {remedy}"
             )
 
 
@@ -58,6 +68,7 @@ class Checkpoints:
         self.timer = Timer(seconds)
         self._prefix, self._saver, self._global_step = prefix, saver, global_step
         self.latest: str | None = None
+        self.has_folder = prefix is not None
 
     def resume(self, session: Session) -> bool:
         """Restore the newest one, if there is any."""
@@ -90,14 +101,18 @@ class Checkpoints:
         """Write the next one, unless training has diverged."""
         if self._prefix is None or self._saver is None:
             return
-        variables = session.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
-        for variable, value in _values(session, variables).items():
-            if variable.dtype.is_floating and not np.isfinite(value).all():
-                if variable.trainable or np.isnan(value).any():
-                    raise self.diverged(f"{variable.op.name} holds inf or nan")
+        self.check_finite(session)
         self.latest = self._saver.save(session, self._prefix, self._global_step)
         self.timer.restart()
         log.info("Saved %s", self.latest)
+
+    def check_finite(self, session: Session) -> None:
+        """Raise if a weight is not finite. Other variables, such as a best loss, may be inf."""
+        variables = session.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
+        for variable, value in values_in(session, variables).items():
+            if variable.dtype.is_floating and not np.isfinite(value).all():
+                if variable.trainable or np.isnan(value).any():
+                    raise self.diverged(f"{variable.op.name} holds inf or nan")
 
     def diverged(self, cause: str) -> errors.InvalidArgumentError:
         """The error that ends a run whose numbers are no longer finite."""
@@ -110,9 +125,11 @@ class Checkpoints:
         )
 
 
-def _values(session: Session, variables: Iterable[Variable]) -> dict[Variable, Array]:
-    """The values of those variables that have one."""
-    variables = list(variables)
+def values_in(
+    session: Session, variables: Iterable[Variable] | None = None
+) -> dict[Variable, Array]:
+    """The values of those variables, by default global and local, that have one."""
+    variables = _all_variables(session.graph) if variables is None else list(variables)
     probes = session.graph.attached(_probes)
     with session.graph.as_default(), session.graph.control_dependencies(None):
         probes.update({v: is_variable_initialized(v) for v in variables if v not in probes})
@@ -125,13 +142,34 @@ def _probes(graph: Graph) -> dict[Variable, Any]:
     return {}
 
 
-def _left_by_training(graph: Graph) -> weakref.WeakValueDictionary[Variable, Array]:
-    return weakref.WeakValueDictionary()
+class _LastRun:
+    """Lets training in a new folder start as the last run did, and not where that one ended."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.started_from: dict[Variable, Array] = {}
+        self.left: weakref.WeakValueDictionary[Variable, Array] = weakref.WeakValueDictionary()
+
+    def undone(self, values: dict[Variable, Array]) -> dict[Variable, Array]:
+        """The values, with those that it left set back or, if it initialized them, dropped."""
+        others = {v: value for v, value in values.items() if self.left.get(v) is not value}
+        if len(others) < len(values):
+            log.warning(
+                "A new logdir starts a new run, and not from the weights that the last one left. "
+                "To go on from those, call slim.restore on its folder first."
+            )
+        self.started_from = {v: x for v, x in self.started_from.items() if v in values} | others
+        return self.started_from
 
 
 def _all_variables(graph: Graph) -> list[Variable]:
     keys = GraphKeys.GLOBAL_VARIABLES, GraphKeys.LOCAL_VARIABLES
     return [variable for key in keys for variable in graph.get_collection(key)]
+
+
+def keep_values(graph: Graph) -> None:
+    """Have `slim.run` keep the values that it initialized, though a loop's Session sets its own."""
+    session = session_for(graph)
+    session.load(values_in(session), copy=False)
 
 
 def start(
@@ -148,9 +186,9 @@ def start(
     variables = graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
     if not checkpoints.resume(session):
         if or_default(init_op, lambda: DEFAULT) is DEFAULT:
-            # What slim.restore set is kept; what an earlier call to train left is not.
-            left, given = graph.attached(_left_by_training), _values(session_for(graph), variables)
-            given = {v: value for v, value in given.items() if left.get(v) is not value}
+            given = values_in(session_for(graph), variables)
+            if checkpoints.has_folder:
+                given = graph.attached(_LastRun).undone(given)
             session.load(given, copy=False)
             init_op = [variable.initializer for variable in variables if variable not in given]
         if init_op is not None:
@@ -163,7 +201,7 @@ def start(
         session.run(local_init_op)
 
     if or_default(ready_op, lambda: DEFAULT) is DEFAULT:
-        ready = _values(session, _all_variables(graph))
+        ready = values_in(session)
         missing = [v.op.name for v in _all_variables(graph) if v not in ready]
     else:
         missing = [] if ready_op is None else list(np.ravel(session.run(ready_op)))
@@ -174,9 +212,9 @@ def start(
         )
 
 
-def hand_over(session: Session) -> None:
-    """Give the trained values to the Session that `slim.run` uses."""
-    graph, values = session.graph, _values(session, _all_variables(session.graph))
-    heir = session_for(graph)
+def hand_over(session: Session, saved: bool) -> None:
+    """Give the trained values to the Session that `slim.run` uses. `saved`: a folder has them."""
+    values, heir = values_in(session), session_for(session.graph)
     heir.load(values, copy=False)
-    graph.attached(_left_by_training).update(zip(values, heir.peek(values)))
+    if saved:
+        session.graph.attached(_LastRun).left.update(zip(values, heir.peek(values)))

@@ -25,12 +25,20 @@ from slimlite.graph import (
 from slimlite.graph.sizes import Sizes, count, show
 from slimlite.kernels.window import Array
 from slimlite.ops.base import Op
-from slimlite.training.events import MESSAGES, FileWriter
+from slimlite.training import events
+from slimlite.training.events import MESSAGES, NOT_FINITE_HISTOGRAM, FileWriter
 
 __all__ = ["FileWriter", "histogram", "image", "merge", "merge_all", "scalar", "text"]
 
 _PNG_COLOR_TYPES = {1: 0, 3: 2, 4: 6}
 _DT_STRING = 7
+
+
+def __getattr__(name: str) -> Any:
+    """The message classes `Event`, `SessionLog` and `Summary`."""
+    if name not in ("Event", "SessionLog", "Summary"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(events, name)
 
 
 class _Summary(Op):
@@ -77,7 +85,7 @@ class HistogramSummary(_Summary):
         x, limits = np.sort(x, axis=None).astype(np.float64), _bucket_limits()
         if not np.isfinite(x).all():
             kind = "Nan" if np.isnan(x).any() else "Infinity"
-            raise ValueError(f"{kind} in summary histogram for: {self.tag}. Has training diverged?")
+            raise ValueError(f"{kind} {NOT_FINITE_HISTOGRAM}: {self.tag}. Has training diverged?")
         counts = np.diff(np.searchsorted(x, limits), prepend=0)
         kept = (counts > 0) | np.append(counts[1:] > 0, True)  # Runs of empty buckets become one.
         yield {

@@ -20,27 +20,26 @@ from slimlite.graph import (
     name_scope,
 )
 from slimlite.kernels.window import Array
-from slimlite.ops import array, assign, convert_to_tensor, with_dependencies
+from slimlite.ops import array, convert_to_tensor, with_dependencies
 from slimlite.ops.state import Cell, Updating
 from slimlite.runtime import Session
-from slimlite.training import summary
+from slimlite.training import events, summary
+from slimlite.training.evaluation import wait_for_new_checkpoint
 from slimlite.training.starting import Checkpoints, Timer, refuse_distribution, start
 from slimlite.training.train_ops import DEFAULT, or_default
 from slimlite.variables import (
     Saver,
-    Variable,
     get_global_step,
     global_variables,
     local_variable,
 )
-from slimlite.variables.restoring import Path, by_name, read_for
+from slimlite.variables.restoring import Path
 
 __all__ = [
     "Coordinator",
     "SaverDef",
     "Supervisor",
     "global_step",
-    "init_from_checkpoint",
     "limit_epochs",
     "replica_device_setter",
     "start_queue_runners",
@@ -61,38 +60,6 @@ def replica_device_setter(*args: object, **kwargs: object) -> str:
 def global_step(sess: Session, global_step_tensor: Any) -> int:
     """The number of steps taken so far."""
     return int(sess.run(global_step_tensor))
-
-
-def init_from_checkpoint(ckpt_dir_or_file: Path, assignment_map: Mapping[str, Any]) -> None:
-    """Make the initializers of some variables give them a checkpoint's values.
-
-    Args:
-        ckpt_dir_or_file: The checkpoint, which is read now.
-        assignment_map: From a stored name to a variable or its name; or from a stored scope to a
-            scope of the model, each ending in "/", which alone is the root.
-
-    Raises:
-        ValueError: If the model or the checkpoint lacks a variable, or their shapes differ.
-    """
-    known = {variable.op.name: variable for variable in global_variables()}
-    pairs: list[tuple[str, Variable]] = []
-    for stored, target in assignment_map.items():
-        if not isinstance(target, str) or target in known:
-            pairs += by_name({stored: known[target] if isinstance(target, str) else target})
-            continue
-        old, new = (scope.lstrip("/") for scope in (stored, target))
-        inside = [name for name in known if name.startswith(new)]
-        if not (inside and stored.endswith("/") and target.endswith("/")):
-            raise ValueError(
-                f"{stored!r}: {target!r} maps to no variable of the model. To map a scope, end "
-                "both names with '/'."
-            )
-        pairs += [(old + name.removeprefix(new), known[name]) for name in inside]
-    for variable, value in read_for(ckpt_dir_or_file, pairs, error_type=ValueError).items():
-        with variable.graph.as_default(), variable.graph.control_dependencies(None):
-            variable.initial_value = array.constant(value, name="checkpoint_initializer")
-            variable.initializer = assign(variable, variable.initial_value).op
-        vars(variable.op.definition)["initializer"] = variable.initializer
 
 
 class CountUpTo(Updating):
@@ -205,16 +172,18 @@ class Coordinator:
 class _SupervisedSession(Session):
     """Calls `between_runs` when a run has ended, in place of TensorFlow's timer threads."""
 
-    between_runs: Callable[[], None] | None = None
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph=graph)
+        self.between_runs: Callable[[], None] | None = None
+        self._busy = threading.Lock()  # Held during the chores, which make runs of their own.
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         results = super().run(*args, **kwargs)
-        chores, self.between_runs = self.between_runs, None
-        if chores is not None:
+        if self.between_runs is not None and self._busy.acquire(blocking=False):
             try:
-                chores()
+                self.between_runs()
             finally:
-                self.between_runs = chores
+                self._busy.release()
         return results
 
 
@@ -222,7 +191,8 @@ class Supervisor:
     """Gives a Session that is initialized or resumed from `logdir`, and saves it now and then.
 
     The arguments are those of `slim.learning.train`. `summary_op` is run without feeds, so make it
-    None and call `summary_computed` if it needs any. `recovery_wait_secs` has no effect.
+    None and call `summary_computed` if it needs any. `recovery_wait_secs` and
+    `local_init_run_options` are hints with no effect.
     """
 
     USE_DEFAULT = DEFAULT
@@ -248,6 +218,7 @@ class Supervisor:
         session_manager: None = None,
         summary_writer: Any = DEFAULT,
         init_fn: Callable[[Session], Any] | None = None,
+        local_init_run_options: object = None,
     ) -> None:
         refuse_distribution(
             is_chief=is_chief,
@@ -259,10 +230,10 @@ class Supervisor:
             self.saver = or_default(saver, lambda: Saver() if global_variables() else None)
             self.global_step = or_default(global_step, get_global_step)
             self.summary_op = or_default(summary_op, summary.merge_all)
-        self.save_path = None if logdir is None else os.path.join(logdir, checkpoint_basename)
+        self.save_path = os.path.join(logdir, checkpoint_basename) if logdir else None
         self.summary_writer = or_default(
             summary_writer,
-            lambda: None if logdir is None else summary.FileWriter(logdir, self.graph),
+            lambda: summary.FileWriter(logdir, self.graph) if logdir else None,
         )
         self._checkpoints = Checkpoints(
             self.save_path, self.saver, self.global_step, save_model_secs
@@ -272,18 +243,39 @@ class Supervisor:
         self._grace = stop_grace_secs
         self.should_stop, self.request_stop = self.coord.should_stop, self.coord.request_stop
         self.stop_on_exception = self.coord.stop_on_exception
+        self.wait_for_stop = self.coord.wait_for_stop
 
     def prepare_or_wait_for_session(
-        self, master: str = "", config: object = None, *, start_standard_services: bool = True
+        self,
+        master: str = "",
+        config: object = None,
+        wait_for_checkpoint: bool = False,
+        max_wait_secs: float = 7200,
+        start_standard_services: bool = True,
     ) -> Session:
-        """A ready Session. Without `start_standard_services`, it neither saves nor summarizes."""
+        """A ready Session. Without `start_standard_services`, it neither saves nor summarizes.
+
+        With `wait_for_checkpoint`, it waits `max_wait_secs` for one before it initializes.
+        """
         refuse_distribution(master=master)
         self.coord.clear_stop()
-        session = _SupervisedSession(graph=self.graph)
+        if wait_for_checkpoint and self.save_path:
+            wait_for_new_checkpoint(os.path.dirname(self.save_path), timeout=max_wait_secs)
+        session = _SupervisedSession(self.graph)
         start(session, self._checkpoints, *self._starting)
+        if isinstance(self.summary_writer, summary.FileWriter):
+            self.summary_writer.reopen()  # An earlier session's end closed it.
         if start_standard_services:
-            session.between_runs = lambda: self._serve(session)
+            self.start_standard_services(session)
         return session
+
+    def start_standard_services(self, sess: Session) -> None:
+        """From now on, save and summarize after those runs of `sess` at which it is due."""
+        if not isinstance(sess, _SupervisedSession):
+            raise TypeError("sess must be a Session that this Supervisor prepared.")
+        if self.summary_writer is not None and self.global_step is not None:
+            events.mark_start(self.summary_writer, global_step(sess, self.global_step) + 1)
+        sess.between_runs = lambda: self._serve(sess)
 
     def _serve(self, session: Session) -> None:
         if self._checkpoints.timer.due():
@@ -309,8 +301,12 @@ class Supervisor:
                 yield session
             self.stop(close_summary_writer=close_summary_writer)
 
-    def start_queue_runners(self, sess: Session) -> list[threading.Thread]:
+    def start_queue_runners(
+        self, sess: Session, queue_runners: Iterable[Any] | None = None
+    ) -> list[threading.Thread]:
         """See the function of that name."""
+        if queue_runners:
+            raise UnimplementedError("slimlite has no queues, so queue_runners must be empty.")
         return start_queue_runners(sess)
 
     def summary_computed(self, sess: Session, summary: Any, global_step: int | None = None) -> None:

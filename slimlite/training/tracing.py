@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -14,8 +15,8 @@ __all__ = ["traced"]
 
 
 @contextlib.contextmanager
-def traced(path: str) -> Iterator[None]:
-    """Write when each kernel ran during a `with` block."""
+def traced(folder: str, number: int) -> Iterator[None]:
+    """Write when each kernel ran during a `with` block, as the timeline of the step `number`."""
     spans, origin = [], time.perf_counter()
 
     def record(step: Any, values: Any, seconds: float) -> None:
@@ -29,5 +30,5 @@ def traced(path: str) -> Iterator[None]:
         yield
     finally:
         step_observer.reset(token)
-    with open(path, "w", encoding="utf-8") as file:
+    with open(os.path.join(folder, f"tf_trace-{number}.json"), "w", encoding="utf-8") as file:
         json.dump({"traceEvents": spans}, file)

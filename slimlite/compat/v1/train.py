@@ -20,6 +20,7 @@ from slimlite.training.algorithms import (
     MomentumOptimizer,
     RMSPropOptimizer,
 )
+from slimlite.training.evaluation import checkpoints_iterator
 from slimlite.training.events import summary_iterator
 from slimlite.training.moving_averages import ExponentialMovingAverage
 from slimlite.training.optimizer import Optimizer
@@ -37,7 +38,6 @@ from slimlite.training.supervision import (
     SaverDef,
     Supervisor,
     global_step,
-    init_from_checkpoint,
     limit_epochs,
     replica_device_setter,
     start_queue_runners,
@@ -48,6 +48,7 @@ from slimlite.variables import (
     create_global_step,
     get_global_step,
     get_or_create_global_step,
+    init_from_checkpoint,
 )
 
 __all__ = [
@@ -68,6 +69,7 @@ __all__ = [
     "Supervisor",
     "assert_global_step",
     "checkpoint_exists",
+    "checkpoints_iterator",
     "cosine_decay",
     "cosine_decay_restarts",
     "create_global_step",
