@@ -21,6 +21,12 @@ __all__ = ["Conversion", "tensor_name"]
 
 _MOST_FILLED = 1 << 16  # A larger tensor of repeated values is made when the file is run.
 _MOST_LISTED = 8
+# For other ops, runtimes have few kernels on integers narrower than int32.
+_ANY_WIDTH = (
+    *("Cast", "ConcatV2", "ExpandDims", "Gather", "Identity", "MaxPool", "Pack", "Placeholder"),
+    *("Reshape", "Resize", "Reverse", "Shape", "Slice", "Split", "Squeeze", "StridedSlice"),
+    *("Transpose", "Unpack"),
+)
 
 
 def tensor_name(tensor: Tensor) -> str:
@@ -158,6 +164,8 @@ class Conversion:
             return inputs[0]
         if op.type not in CONVERTERS:
             raise Unsupported("slimlite has no ONNX form for it")
+        if not op.type.startswith(_ANY_WIDTH):
+            inputs = [_widened(each) for each in inputs]
         results: Value | list[Value] = CONVERTERS[op.type](op.definition, *inputs)
         return results
 
@@ -196,6 +204,10 @@ def _is_known(op: Operation) -> bool:
     return bool(op.outputs) and all(
         each.known is not None and each.known.dtype.kind != "O" for each in op.outputs
     )
+
+
+def _widened(x: Value) -> Value:
+    return x.cast(np.int32) if x.dtype.kind in "iu" and x.dtype.itemsize < 4 else x
 
 
 def _folds(op: Operation, inputs: Sequence[Value]) -> bool:

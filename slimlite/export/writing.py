@@ -42,6 +42,8 @@ def export_onnx(
     Raises:
         UnimplementedError: If some ops cannot be exported. It lists them all, with their layers.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError("path must be a file's name: write export_onnx(outputs, 'model.onnx').")
     onnx, path = import_extra("onnx", "onnx", "Exporting to ONNX"), os.fspath(path)
     if os.path.isdir(path) or not os.path.basename(path):
         raise ValueError(f"{path!r} is a folder. Give a file's path, such as 'model.onnx'.")
@@ -89,7 +91,7 @@ def _leaves(structure: Any, key: str = "") -> Iterator[tuple[str, Tensor]]:
     elif structure is not None:
         raise TypeError(
             f"Only tensors can be exported, but {key or 'one'} is {brief(structure)!r}. Pass what "
-            "the layers returned, not the result of running it."
+            "the layers returned, not a name or the result of running it."
         )
 
 

@@ -210,14 +210,18 @@ def rarer_ops(x):
         ],
         [
             array.unique_with_counts(whole[0, 0, :, 0]),
-            array.invert_permutation(nn.top_k(rows[0], 4)[1]),
+            math.invert_permutation(nn.top_k(rows[0], 4)[1]),
         ],
         [array.searchsorted(array.sort(rows), rows[::-1], side) for side in ("left", "right")],
         [array.linspace(x[0, 0, 0, 0], 2.0, shape[1]), array.linspace(x[0, 0, 0, 0], 2.0, 1)],
         [math.unsorted_segment_sum(x, array.cast(unit[:, :, 0, 0] * 3, "int32"), 3)],
         [array.depth_to_space(x, 2), array.space_to_depth(x[:, :6, :6], 2)],
         [array.ensure_shape(x, OPEN), slim.layer_norm(x), slim.instance_norm(x)],
-        [nn.pool(x, [2, 3], kind, "SAME", dilation_rate=[2, 1]) for kind in ("MAX", "AVG")],
+        [math.einsum("nhwc,nvwc->hvn", x, x[::-1]), array.gather_nd(x, [[1, 2], [0, 5]])],
+        [array.scatter_nd([[1], [1]], x, shape), array.fake_quant_with_min_max_args(x, -1, 2, 4)],
+        [image.non_max_suppression(rows, rows[::-1, 0], 50, 0.1, low) for low in (-np.inf, 1)],
+        [image.non_max_suppression([[0.0, 0, 1, 2], [0, 0, 1, 1]], rows[0, :2], 2, 0.5)],
+        [nn.pool(x, [2, 3], kind, "VALID", dilation_rate=[2, 1]) for kind in ("MAX", "AVG")],
     ]
 
 
@@ -241,3 +245,22 @@ FAMILIES = [elementwise, reductions, movements, rarer_ops, other_ranks]
 @pytest.mark.parametrize("after_a_pool", [False, True])
 def test_ops_match_whichever_way_their_input_is_stored(family, after_a_pool, path):
     both_ways(lambda x: family(slim.max_pool2d(x, 1, 1) if after_a_pool else x), path)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint16", "int32", "float16"])
+def test_types_that_the_runtime_has_few_kernels_for(dtype, path):
+    def build(x):
+        return [
+            [-x, x**2, nn.relu(x), nn.relu6(x), math.maximum(x, 2), math.argmax(x, 1)],
+            [math.cumsum(x), math.matmul(x, x), nn.top_k(x), array.unique_with_counts(x[0])],
+            [array.pad(x, [[1, 0], [0, 2]]), array.where(x > 2, x, x[::-1]), array.range(x[0, 0])],
+            math.unsorted_segment_sum(x, [1, 0, 1], 2),
+            math.is_inf(1 / x) if x.dtype.is_floating else [],
+        ]
+
+    check(build, [None, 3], [np.array([[3, 1, 3], [7, 2, 0], [4, 4, 5]], dtype)], path, 0)
+
+
+def test_what_the_runtime_lacks_in_float64_is_refused(path):
+    with pytest.raises(slim.errors.UnimplementedError, match=r"(?s)Erf: .*float64.*Atan: "):
+        slim.export_onnx(math.atan(math.erf(slim.placeholder("float64", [2]))), path)

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 import math
-import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from slimlite.export.builder import Value, channels_first
-from slimlite.export.converters.table import CONVERTERS, converts
+from slimlite.export.builder import Unsupported, Value, channels_first
+from slimlite.export.converters.table import CONVERTERS, NO_FLOAT64, converts
 
 __all__: list[str] = []
 
 _SAME_NAME = (
     *("Abs", "Acos", "Acosh", "Add", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh"),
-    *("Elu", "Equal", "Erf", "Exp", "Floor", "Greater", "IsInf", "Less", "Log", "Mul", "Neg"),
+    *("Elu", "Equal", "Erf", "Exp", "Floor", "Greater", "Less", "Log", "Mul", "Neg"),
     *("Pow", "Reciprocal", "Relu", "Selu", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus"),
     *("Softsign", "Sqrt", "Sub", "Tan", "Tanh"),
 )
@@ -36,6 +34,10 @@ _RENAMED = {
     "Rint": "Round",
     "TruncateDiv": "Div",
 }
+_SINGLE_PRECISION_ONLY = (
+    *("Acos", "Acosh", "Asin", "Asinh", "Atan", "Atan2", "Atanh", "Cosh", "Erf", "Erfc", "Sinh"),
+    "Tan",
+)
 _REDUCTIONS = {"All": "Min", "Any": "Max", **{k: k for k in ("Sum", "Mean", "Prod", "Max", "Min")}}
 
 
@@ -49,6 +51,10 @@ def _floor_mod(x: Value, y: Value) -> Value:
 def _floor_div(x: Value, y: Value) -> Value:
     quotient = (x - _floor_mod(x, y)) / y
     return quotient.apply("Round") if x.dtype.kind == "f" else quotient
+
+
+def _sum(*terms: Value) -> Value:
+    return sum(terms[1:], terms[0])
 
 
 def _square(x: Value) -> Value:
@@ -70,8 +76,8 @@ def _atan2(y: Value, x: Value) -> Value:
     return x.builder.where(left, turned, angle)
 
 
-_FORMULAS: dict[str, Callable[..., Any]] = {
-    "AddN": lambda *terms: functools.reduce(operator.add, terms),
+_FORMULAS: dict[str, Callable[..., Value]] = {
+    "AddN": _sum,
     "Atan2": _atan2,
     "DivNoNan": lambda x, y: x.builder.where(y.equals(0), 0, x / y),
     "Erfc": lambda x: 1 - x.apply("Erf"),
@@ -79,6 +85,7 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "FloorDiv": _floor_div,
     "FloorMod": _floor_mod,
     "IsFinite": lambda x: x.apply("Abs") < np.inf,
+    "IsInf": lambda x: x.apply("Abs").equals(np.inf),
     "Log1p": _log1p,
     "MulNoNan": lambda x, y: x.builder.where(y.equals(0), 0, x * y),
     "NotEqual": lambda x, y: x.equals(y).apply("Not"),
@@ -96,9 +103,10 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
 
 def _elementwise(op: Any, *inputs: Value) -> Value:
     (x, *others), order = inputs[0].builder.aligned(inputs)
+    if x.dtype == np.float64 and op.type in _SINGLE_PRECISION_ONLY:
+        raise Unsupported(NO_FLOAT64)
     if op.type in _FORMULAS:
-        result: Value = _FORMULAS[op.type](x, *others)
-        return result.ordered(order)
+        return _FORMULAS[op.type](x, *others).ordered(order)
     return x.apply(_RENAMED.get(op.type, op.type), *others).ordered(order)
 
 
@@ -113,6 +121,14 @@ def _cast(op: Any, x: Value) -> Value:
 @converts("LeakyRelu")
 def _leaky_relu(op: Any, x: Value) -> Value:
     return x.apply("LeakyRelu", alpha=float(op.alpha))
+
+
+@converts("FakeQuant")
+def _fake_quant(op: Any, *inputs: Value) -> Value:
+    (x, low, high), order = inputs[0].builder.aligned(inputs)
+    scale = (high - low) / op.steps
+    levels = ((x.maximum(low).minimum(high) - low) * (1 / scale) + 0.5).apply("Floor")
+    return x.builder.where(scale.equals(0), 0, levels * scale + low).ordered(order)
 
 
 @converts("Softmax", "LogSoftmax")
@@ -156,7 +172,7 @@ def _reduced(kind: str, x: Value, axes: Any, keep: bool) -> Value:
 
 @converts(*_REDUCTIONS)
 def _reduction(op: Any, x: Value) -> Value:
-    x = x.cast(np.int32) if x.dtype.kind != "f" and x.dtype.itemsize < 4 else x
+    x = x.cast(np.int32) if x.dtype.kind == "b" else x
     return _reduced("Reduce" + _REDUCTIONS[op.type], x, op.axis, op.keep_dims)
 
 
@@ -189,6 +205,11 @@ def _matmul(op: Any, a: Value, b: Value) -> Value:
         return x.arranged((*range(x.rank - 2), x.rank - 1, x.rank - 2) if transpose else None)
 
     return a.builder.add("MatMul", matrix(a, op.transpose_a), matrix(b, op.transpose_b))
+
+
+@converts("Einsum")
+def _einsum(op: Any, *inputs: Value) -> Value:
+    return inputs[0].builder.add("Einsum", *(x.arranged() for x in inputs), equation=op.equation)
 
 
 @converts("FusedBatchNormV3")

@@ -20,6 +20,10 @@ def _sizes(vector: Value) -> Value:
     return wide if wide.sizes is not None and wide.rank == 1 else wide.apply("Reshape", [-1])
 
 
+def _not_half(x: Value) -> Value:
+    return x.cast(np.float32) if x.dtype == np.float16 else x
+
+
 @converts("Identity", "StopGradient", "PlaceholderWithDefault", "EnsureShape", "CheckNumerics")
 def _identity(op: Any, x: Value) -> Value:
     return x
@@ -160,6 +164,11 @@ def _gather(op: Any, x: Value, indices: Value) -> Value:
     return x.apply("Gather", indices.arranged().cast(np.int64), axis=x.stored(op.axis))
 
 
+@converts("GatherNd")
+def _gather_nd(op: Any, x: Value, indices: Value) -> Value:
+    return x.arranged().apply("GatherND", indices.arranged().cast(np.int64))
+
+
 @converts("Pad", "PadV2", "MirrorPad")
 def _pad(op: Any, x: Value, paddings: Value, *value: Value) -> Value:
     graph, amounts = x.builder, paddings.entries()
@@ -192,6 +201,7 @@ def _broadcast_to(op: Any, x: Value, shape: Value) -> Value:
 
 @converts("Range")
 def _range(op: Any, start: Value, limit: Value, delta: Value) -> Value:
+    start, limit, delta = map(_not_half, (start, limit, delta))
     return start.apply("Range", limit, delta)
 
 
@@ -203,16 +213,25 @@ def _linspace(op: Any, start: Value, stop: Value, num: Value) -> Value:
     return start.builder.where(steps < last.maximum(1), values, stop)
 
 
+def _scattered(places: Value, updates: Value, shape: Value) -> Value:
+    """Zeros of this shape, with the updates added."""
+    updates = _not_half(updates.arranged())
+    zeros = shape.builder.add("Expand", updates.dtype.type(0), shape)
+    return zeros.apply("ScatterND", places, updates, reduction="add")
+
+
+@converts("ScatterNd")
+def _scatter_nd(op: Any, indices: Value, updates: Value, shape: Value) -> Value:
+    return _scattered(indices.arranged().cast(np.int64), updates, _sizes(shape))
+
+
 @converts("UnsortedSegmentSum")
 def _segment_sum(op: Any, data: Value, ids: Value, count: Value) -> Value:
-    graph, rows = data.builder, count.cast(np.int64)
     rest = [data.size(axis) for axis in range(ids.rank, data.rank)]
-    sums = graph.add("Expand", data.dtype.type(0), graph.vector([rows + 1, *rest]))
+    shape = data.builder.vector([count.cast(np.int64) + 1, *rest])
     # Negative ids are dropped: they go to a last row, which is cut off.
     places = ids.arranged().cast(np.int64).maximum(-1).apply("Unsqueeze", [-1])
-    return sums.apply("ScatterND", places, data.arranged(), reduction="add").apply(
-        "Slice", [0], [-1]
-    )
+    return _scattered(places, data, shape).apply("Slice", [0], [-1])
 
 
 @converts("OneHot")

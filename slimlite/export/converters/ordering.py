@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from slimlite.export.builder import Value
+from slimlite.export.builder import Unsupported, Value
 from slimlite.export.converters.table import converts
 
 __all__: list[str] = []
@@ -60,5 +60,26 @@ def _cumsum(op: Any, x: Value) -> Value:
 
 @converts("UniqueWithCounts")
 def _unique(op: Any, x: Value) -> list[Value]:
+    x = x if x.dtype.kind == "f" else x.cast(np.int64)
     values, _, *rest = x.builder.add_several("Unique", 4, x, sorted=0)
     return [values, *(Value(x.builder, each.name, np.dtype(np.int64)) for each in rest)]
+
+
+@converts("NonMaxSuppressionV5")
+def _suppress(op: Any, boxes: Value, scores: Value, most: Value, *limits: Value) -> list[Value]:
+    overlap, least_score, *sigma = limits
+    if any(each.array is None or each.array.any() for each in sigma):
+        raise Unsupported("ONNX has no soft suppression")
+    if overlap.array is None or not 0 < overlap.array.item() <= 1:
+        raise Unsupported("its iou_threshold must be a constant above 0, and at most 1")
+    found = boxes.builder.add(
+        "NonMaxSuppression",
+        boxes.arranged().cast(np.float32).apply("Unsqueeze", [0]),
+        scores.cast(np.float32).apply("Unsqueeze", [0, 1]),
+        most.cast(np.int64).apply("Reshape", [1]),
+        # ONNX keeps a box whose overlap equals the threshold, and TensorFlow drops it.
+        np.nextafter(overlap.array.astype(np.float32).reshape(1), np.float32(0)),
+        least_score.cast(np.float32).apply("Reshape", [1]),
+    )
+    kept = found.apply("Gather", 2, axis=1)  # Each row is an image, a class and a box.
+    return [kept, scores.apply("Gather", kept)]

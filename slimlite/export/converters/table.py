@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-__all__ = ["CONVERTERS", "converts"]
+__all__ = ["CONVERTERS", "NO_FLOAT64", "converts"]
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+NO_FLOAT64 = "ONNX runtimes lack it in float64; build the model in float32"
 
 CONVERTERS: dict[str, Callable[..., Any]] = {}
 """`converter(definition, *inputs)` gives a `Value` for each output, or raises `Unsupported`.
 
-Its results are cast to the op's dtypes.
+Integers narrower than int32 may arrive widened. Its results are cast to the op's dtypes.
 """
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from slimlite.export.builder import Unsupported, Value, channels_first
-from slimlite.export.converters.table import converts
+from slimlite.export.converters.table import NO_FLOAT64, converts
 from slimlite.graph.sizes import defined
 from slimlite.kernels.window import Window
 
@@ -22,7 +22,7 @@ def as_image(x: Value, data_format: str = "NHWC") -> Value:
 
 def _input(op: Any, x: Value) -> Value:
     if x.dtype == np.float64:
-        raise Unsupported("ONNX runtimes lack it in float64; build the model in float32")
+        raise Unsupported(NO_FLOAT64)
     return as_image(x, op.data_format)
 
 
