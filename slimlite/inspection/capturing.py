@@ -3,26 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import fnmatch
 from collections.abc import Iterator, Mapping
 
-from slimlite.errors import suggest
 from slimlite.graph import Tensor, get_default_graph
+from slimlite.inspection.names import matching, unknown, unused_name
 from slimlite.inspection.recording import watchers
 from slimlite.inspection.tables import Column, Table, Tabular, shape_text
 
-__all__ = ["Outputs", "capture", "unused_name"]
-
-_MOST_SUGGESTED = 3
-
-
-def unused_name(name: str, taken: Mapping[str, object]) -> str:
-    """`name`, or `name#2`, `name#3` and so on for a layer that is called again."""
-    found, number = name, 1
-    while found in taken:
-        number += 1
-        found = f"{name}#{number}"
-    return found
+__all__ = ["Outputs", "capture"]
 
 
 class Outputs(Tabular, Mapping[str, Tensor]):
@@ -33,7 +21,8 @@ class Outputs(Tabular, Mapping[str, Tensor]):
 
     def __getitem__(self, name: str) -> Tensor:
         if name not in self._tensors:
-            raise KeyError(f"No output is named {name!r}.{self._hint(name)}")
+            is_glob = isinstance(name, str) and ("*" in name or "?" in name)
+            raise unknown(name, self, f" For a pattern, use .filter({name!r})." * is_glob)
         return self._tensors[name]
 
     def __contains__(self, name: object) -> bool:
@@ -51,36 +40,10 @@ class Outputs(Tabular, Mapping[str, Tensor]):
         Raises:
             KeyError: If a pattern matches none.
         """
-        if not patterns:
-            raise TypeError("filter needs a pattern, such as '*/conv1'.")
-        chosen = set()
-        for pattern in patterns:
-            names = [name for name in self if fnmatch.fnmatchcase(name, pattern)]
-            if not names:
-                raise KeyError(f"No output matches {pattern!r}.{self._near(pattern.strip('*/'))}")
-            chosen.update(names)
+        if not patterns or not all(isinstance(each, str) for each in patterns):
+            raise TypeError("filter needs a string for each pattern: filter('*/conv1', '*/pool*').")
+        chosen = {name for pattern in patterns for name in matching(pattern, self)}
         return Outputs({name: tensor for name, tensor in self.items() if name in chosen})
-
-    def _hint(self, name: object) -> str:
-        if not isinstance(name, str):
-            return " Outputs are found by name; for a position, use list(outputs.values())."
-        if "*" in name or "?" in name:
-            return f" For a pattern, use .filter({name!r})."
-        return self._near(name)
-
-    def _near(self, name: str) -> str:
-        if not self:
-            return " No layer was called inside the capture() block."
-        # People leave out the outer scopes, and may misspell what is left.
-        depth = name.count("/") + 1
-        tails = {each: "/".join(each.split("/")[-depth:]) for each in self}
-        same = [each for each, tail in tails.items() if tail == name][:_MOST_SUGGESTED]
-        if same:
-            return f" Did you mean {' or '.join(map(repr, same))}?"
-        hint = suggest(name, self)
-        if not hint and (near := suggest(name, set(tails.values()), 1)):
-            hint = next(f" Did you mean {k!r}?" for k, tail in tails.items() if repr(tail) in near)
-        return hint or f" The names run from {next(iter(self))!r} to {list(self)[-1]!r}."
 
     def _tables(self) -> list[Table]:
         rows = [[name, shape_text(each.sizes), str(each.dtype)] for name, each in self.items()]

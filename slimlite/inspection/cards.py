@@ -91,7 +91,9 @@ def _units(array: Array, pixels: int) -> Markup:
         )
         for unit in np.argsort(-values, kind="stable")[:_MOST_RANKED]
     )
-    caption = counted(values.size, "unit") + ", and the largest" * (values.size > _MOST_RANKED)
+    caption = counted(values.size, "unit")
+    if values.size > _MOST_RANKED:
+        caption = f"All {caption}, and the {_MOST_RANKED} largest"
     strip = tag("img.strip", src=pictures.heat(values[None], min(pixels, MOST_UNITS)), alt="")
     return tag("figure", strip, tag("ol.ranked", *rows), tag("figcaption", caption))
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slimlite.graph import Operand
+from slimlite.inspection.names import ByName
 from slimlite.inspection.tables import (
     Column,
     Table,
@@ -61,7 +62,7 @@ class Comparison(Tabular, Mapping[str, Difference]):
     def __init__(
         self, differences: dict[str, Difference], only_in_a: list[str], only_in_b: list[str]
     ) -> None:
-        self._differences = differences
+        self._differences = ByName(differences)
         self.only_in_a, self.only_in_b = only_in_a, only_in_b
         self.first_divergence = next((name for name in self if not self[name].matches), None)
 

@@ -9,17 +9,21 @@ import numpy as np
 
 from slimlite.kernels import selection
 
-__all__ = ["show_config"]
+__all__ = ["show_config", "version"]
+
+
+def version() -> str:
+    """The installed version of slimlite."""
+    try:
+        return metadata.version("slimlite")
+    except metadata.PackageNotFoundError:
+        return "not installed"
 
 
 def show_config() -> None:
     """Print the kernel path, instruction set and thread count in use, and versions."""
-    try:
-        version = metadata.version("slimlite")
-    except metadata.PackageNotFoundError:
-        version = "not installed"
     facts = {
-        "slimlite": version,
+        "slimlite": version(),
         **selection.describe(),
         "python": platform.python_version(),
         "numpy": np.__version__,

@@ -12,6 +12,7 @@ from slimlite.graph.sizes import Sizes, count
 from slimlite.inspection.costs import multiply_adds_per_example
 from slimlite.inspection.entries import Entry, function_name, host, needed, read_entries
 from slimlite.inspection.geometry import Field, fields
+from slimlite.inspection.names import ByName
 from slimlite.inspection.recording import enclosing
 from slimlite.inspection.tables import (
     Column,
@@ -71,7 +72,7 @@ class Description(Tabular):
     """
 
     def __init__(self, layers: Sequence[Layer], trainable: int, size: int) -> None:
-        self.layers = {layer.name: layer for layer in layers}
+        self.layers = ByName((layer.name, layer) for layer in layers)
         self.parameters = sum(layer.parameters for layer in layers)
         self.trainable_parameters = trainable
         self.multiply_adds = _sum([layer.multiply_adds for layer in layers])

@@ -9,7 +9,7 @@ import numpy as np
 
 from slimlite.errors import suggest
 from slimlite.graph import Operand, Operation, Tensor, ancestors, get_default_graph, nest
-from slimlite.inspection.capturing import unused_name
+from slimlite.inspection.names import unused_name
 from slimlite.inspection.recording import enclosing, marks
 from slimlite.layers.utils import convert_collection_to_dict
 from slimlite.scoping import Call
@@ -73,7 +73,11 @@ def read_entries(outputs: Any, arrays: bool = False) -> list[Entry]:
     elif isinstance(outputs, Operand | list | tuple | ValuesView):
         entries = _layers_behind([_tensor(each, "outputs") for each in nest.flatten(outputs)])
     else:
-        hint = " Pass the model's output, or use slim.Model." if callable(outputs) else ""
+        hint = ""
+        if callable(outputs):
+            hint = " Pass the tensor that it returns, or a slim.Model's end_points(images)."
+        elif arrays and hasattr(outputs, "shape"):
+            hint = " For one array, write {'output': array}."
         raise TypeError(
             "outputs must be a tensor, a mapping of named outputs or a collection's name, not "
             f"{brief(outputs)!r}.{hint}"

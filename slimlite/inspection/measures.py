@@ -11,6 +11,7 @@ import numpy as np
 from slimlite.graph import Tensor
 from slimlite.inspection.entries import Entry, host, needed, read_entries
 from slimlite.inspection.geometry import fields
+from slimlite.inspection.names import ByName
 from slimlite.inspection.recording import enclosing
 from slimlite.inspection.tables import Column, Table, Tabular, number_text, shape_text, share_text
 from slimlite.kernels.window import Array
@@ -104,7 +105,7 @@ def evaluate(outputs: Any, feeds: Mapping[Any, Any] | None) -> list[Evaluated]:
     if not isinstance(outputs, Mapping | str):  # A layer in a branch of cond may have no value.
         entries = [entry for entry in entries if not entry.value.op.guard] or entries
     tensors = [entry.value for entry in entries if isinstance(entry.value, Tensor)]
-    if feeds and not tensors:
+    if not tensors and feeds is not None and len(feeds):
         raise ValueError("feeds cannot be used, because outputs holds arrays and no tensors.")
     values = dict(zip(tensors, run(tensors, feeds))) if tensors else {}
     first = {tensor for tensor, field in fields(needed(entries)).items() if field.channels_first}
@@ -125,7 +126,7 @@ class Statistics(Tabular, Mapping[str, Measures]):
     """
 
     def __init__(self, found: Sequence[Evaluated], feeds: Mapping[Any, Any] | None) -> None:
-        self._measures = {each.entry.name: measure(each.array, each.channel_axis) for each in found}
+        self._measures = ByName((e.entry.name, measure(e.array, e.channel_axis)) for e in found)
         culprit = _first([each.entry for each in found if self[each.entry.name].trouble()])
         self.first_non_finite = culprit.name if culprit else None
         self.verdict = "No output holds a NaN or an inf."

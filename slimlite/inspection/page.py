@@ -14,7 +14,7 @@ from typing import Any
 from slimlite.graph import Tensor
 from slimlite.inspection import pictures
 from slimlite.inspection.cards import MOST_MAPS, MOST_UNITS, card, figures
-from slimlite.inspection.description import Description, describe_entries
+from slimlite.inspection.description import Description, Layer, describe_entries
 from slimlite.inspection.entries import needed
 from slimlite.inspection.files import check_writable, replacing
 from slimlite.inspection.geometry import fields
@@ -82,7 +82,8 @@ def _inputs(found: Sequence[Evaluated], feeds: Mapping[Any, Any] | None) -> list
     for tensor, array in arrays.items():
         if array.ndim != 4 or not array.size or array.dtype.kind not in "biuf":
             continue
-        maps = pictures.planes(array, 1 if first and array.shape[1] in (1, 3) else -1)
+        is_first = array.shape[1] in (1, 3) and (first or array.shape[-1] not in (1, 3))
+        maps = pictures.planes(array, 1 if is_first else -1)
         if maps is not None and len(maps) in (1, 3) and len(images) < _MOST_INPUTS:
             name = f"{tensor.op.name}, {shape_text(array.shape)}"
             images.append(tag("img", src=pictures.photograph(maps, 320), alt=name, title=name))
@@ -105,9 +106,9 @@ def _skyline(measured: Statistics) -> Markup:
                 tabindex=-1,
             )
         )
-    caption = "Standard deviation of each output, on a log scale"
-    if logs:
-        caption += f" from {number_text(10**low)} to {number_text(10**high)}"
+    caption = "Standard deviation of each output"
+    if high > low:
+        caption += f", on a log scale from {number_text(10**low)} to {number_text(10**high)}"
     return tag("figure", tag("div.skyline", *bars), tag("figcaption", caption))
 
 
@@ -156,7 +157,7 @@ def write_report(
     measured = Statistics(found, feeds)
     tensors = [each.entry for each in found if isinstance(each.entry.value, Tensor)]
     description = describe_entries(tensors) if tensors else None
-    layers = description.layers if description else {}
+    layers: Mapping[str, Layer] = description.layers if description else {}
     title = _default_title(list(measured), path) if title is None else title
 
     pixels = _pixels_each(found)

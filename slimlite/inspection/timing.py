@@ -13,6 +13,7 @@ from slimlite.graph import Tensor, ancestors, graph_of, nest
 from slimlite.graph.sizes import as_int
 from slimlite.inspection.costs import multiply_adds
 from slimlite.inspection.entries import host
+from slimlite.inspection.names import ByName
 from slimlite.inspection.recording import enclosing
 from slimlite.inspection.tables import Column, Table, Tabular, bar, counted, share_text
 from slimlite.kernels import selection
@@ -55,7 +56,7 @@ class Profile(Tabular):
     """
 
     def __init__(self, layers: dict[str, Timing], seconds: float, method: str) -> None:
-        self.layers, self.seconds, self._method = layers, seconds, method
+        self.layers, self.seconds, self._method = ByName(layers), seconds, method
 
     def _tables(self) -> list[Table]:
         timings = self.layers.values()

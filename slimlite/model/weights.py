@@ -124,7 +124,7 @@ def _claim(
     wanted: Mapping[str, tuple[np.dtype[Any], Sizes]], stored: Mapping[str, Array], source: str
 ) -> dict[str, Array]:
     """The stored values of some variables. If any is missing or does not fit, it lists them all."""
-    unused = stored.keys() - wanted.keys()
+    unused = _left_over(stored, wanted)
     problems: list[str] = []
     for name, (dtype, sizes) in wanted.items():
         value = stored.get(name)

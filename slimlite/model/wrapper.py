@@ -16,6 +16,7 @@ from typing_extensions import Self
 from slimlite.graph import Operand, Tensor, nest
 from slimlite.graph.sizes import defined, show
 from slimlite.inspection.description import Description, describe
+from slimlite.inspection.names import ByName
 from slimlite.kernels.window import Array
 from slimlite.model.builds import Builds
 from slimlite.model.tracing import Input, Signature, Trace
@@ -87,10 +88,9 @@ class Model:
         trace, values = self._run(inputs, lambda trace: trace.outputs)
         return trace.packed(values)
 
-    def end_points(self, *inputs: Any) -> dict[str, Array]:
+    def end_points(self, *inputs: Any) -> ByName[Array]:
         """The output of every layer for these arrays, by name, in the order of building."""
-        values: dict[str, Array] = self._run(inputs, lambda trace: trace.end_points)[1]
-        return values
+        return ByName(self._run(inputs, lambda trace: trace.end_points)[1])
 
     def describe(self, *inputs: Any) -> Description:
         """The table of layers that `slim.describe` gives, for arrays of these shapes."""
@@ -173,6 +173,8 @@ class Model:
         """
         from slimlite.export import export_onnx
 
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError("The file comes first: write model.export_onnx('model.onnx', images).")
         with self._lock:
             signature = self._signature(_arrays(inputs)) if inputs else self._latest
             if signature is None:

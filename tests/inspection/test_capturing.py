@@ -102,3 +102,16 @@ def test_recording_keeps_no_array_alive():
         assert explanation.arguments["inputs"].value == "float32[1, 8, 8, 3]"
     finally:
         gc.enable()
+
+
+def test_every_result_suggests_near_names():
+    def net(x):
+        return slim.conv2d(x, 2, 1, scope="outer/conv1")
+
+    images = np.ones((1, 2, 2, 1), "float32")
+    y, arrays = net(images), slim.Model(net).end_points(images)
+    tables = slim.describe(y).layers, slim.profile(y).layers
+    for result in (*tables, arrays, slim.statistics(y), slim.compare(arrays, arrays)):
+        assert "conv1" not in result
+        with pytest.raises(KeyError, match="Did you mean 'outer/conv1'"):
+            result["conv1"]

@@ -52,3 +52,9 @@ def test_runs_once():
     step = count.assign_add(1.0)
     slim.statistics({"a": step, "b": step * 2})
     assert count.numpy() == 1
+
+
+def test_feeds_that_are_no_mapping_are_named():
+    x = slim.placeholder("float32", [2])
+    with pytest.raises(TypeError, match="feed"):
+        slim.statistics(x + 1, np.ones(2))

@@ -127,3 +127,7 @@ def test_in_a_browser(tab, tmp_path):
     assert tab.evaluate("document.documentElement.scrollWidth") <= 340
     assert not problems
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+
+    tab.goto(slim.report({"rgb": np.ones((1, 4, 4, 3))}, tmp_path / "few.html").as_uri())
+    widths = {round(each.bounding_box()["width"]) for each in tab.locator(".maps img").all()}
+    assert len(widths) == 1
