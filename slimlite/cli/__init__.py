@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import importlib.util
 import os
 import sys
 from collections.abc import Sequence
@@ -30,12 +29,12 @@ class _Parser(argparse.ArgumentParser):
 def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="slimlite", description="Look into, run and export slim-style models.")
     parser.add_argument("--traceback", action="store_true", help="show errors in full")
+    parser.add_argument("--version", action="store_true", help="show the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
     for name in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
-        if importlib.util.find_spec(f"{__name__}.{name}"):
-            module = importlib.import_module(f"{__name__}.{name}")
-            summary = (module.__doc__ or "").partition("\n")[0]
-            module.configure(commands.add_parser(name, help=summary, description=summary))
+        module = importlib.import_module(f"{__name__}.{name}")
+        summary = (module.__doc__ or "").partition("\n")[0]
+        module.configure(commands.add_parser(name, help=summary, description=summary))
     return parser
 
 
@@ -54,6 +53,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         options = parser.parse_args(arguments)
     except SystemExit as stop:
         return int(stop.code or 0)
+    if options.version:
+        from slimlite.inspection.configuration import version
+
+        print(f"slimlite {version()}")
+        return 0
     if options.command is None:
         parser.print_help()
         return 0

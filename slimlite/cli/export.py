@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 
 from slimlite.cli import models
 
@@ -28,7 +29,10 @@ def main(options: argparse.Namespace) -> int:
     """Build the model, restore it and export it."""
     from slimlite.export import export_onnx
     from slimlite.graph.sizes import show
+    from slimlite.inspection.files import check_writable
 
+    if os.path.exists(options.output):
+        check_writable(options.output, ".onnx")
     shape = None
     if options.dynamic:
         if options.size:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -53,6 +54,8 @@ def main(options: argparse.Namespace) -> int:
         check_writable(options.report, ".html", ".htm")
     if options.npz:
         check_writable(options.npz, ".npz")
+        if options.report and os.path.realpath(options.report) == os.path.realpath(options.npz):
+            raise ValueError(f"--report and --npz would both write {options.npz}.")
     source = find_model(options.model)
     batch, account = inputs.read(options, source)
     model = models.build(options, batch.shape, source)

@@ -105,17 +105,20 @@ def build(
         shape: The input's shape, instead of the one that the options give.
         source: The model's function, if it has been found already.
     """
-    from slimlite.inspection.capturing import Outputs, capture, unused_name
-    from slimlite.ops import placeholder
+    from slimlite.inspection.capturing import Outputs, capture
+    from slimlite.inspection.names import unused_name
+    from slimlite.ops import array, placeholder
 
     source = source or find_model(options.model)
     shape = shape or input_shape(options, source)
     keywords = _keywords(options, source)
-    hint = " If it needs an input of known size, give --size." if None in shape[1:] else ""
+    hint = " If it needs an input of known size, give --size." * (None in shape[1:])
     with Graph().as_default() as graph, arg_scope(source.scope), capture() as captured:
         inputs = placeholder("float32", shape, "images")
         with blamed(source.file, hint):
-            result = source.function(inputs, **keywords)
+            turned = source.file is None and options.layout == "NCHW"  # Bundled nets are NHWC.
+            images = array.transpose(inputs, [0, 2, 3, 1]) if turned else inputs
+            result = source.function(images, **keywords)
     outputs, end_points = _named(result, source.name)
     layers, listed = dict(captured), set(captured.values())
     for name, tensor in (*end_points.items(), *outputs.items()):
@@ -129,25 +132,28 @@ def build(
 def _keywords(options: argparse.Namespace, source: Source) -> dict[str, Any]:
     signature = inspect.signature(source.function)
     keywords: dict[str, Any] = {n: False for n in _MODE_PARAMETERS if n in signature.parameters}
+    if source.file is None:  # Every bundled net takes these, some through **kwargs.
+        keywords["is_training"] = False
+        classes = signature.parameters.get("num_classes")
+        if classes and classes.default is None:
+            keywords["num_classes"] = 1000
     if options.num_classes:
         keywords["num_classes"] = options.num_classes
-    elif source.file is None and "num_classes" in signature.parameters:
-        default = signature.parameters["num_classes"].default
-        keywords["num_classes"] = default if isinstance(default, int) else 1000
     keywords.update(options.keywords)
     try:
         signature.bind("images", **keywords)
     except TypeError as error:
+        hint = " Give its other arguments as --arg NAME=VALUE." * ("missing" in str(error))
         raise TypeError(
             f"{source.name}({', '.join(signature.parameters)}) cannot be called on the images: "
-            f"{error}. Give its other arguments as --arg NAME=VALUE."
+            f"{error}.{hint}"
         ) from None
     return keywords
 
 
 def _tensors(value: Any, name: str) -> dict[str, Tensor]:
     """The tensors in a result: by key, by the layer that made them, or else as `name`."""
-    from slimlite.inspection.capturing import unused_name
+    from slimlite.inspection.names import unused_name
     from slimlite.inspection.recording import marks
 
     found: dict[str, Tensor] = {}
@@ -174,7 +180,27 @@ def _named(result: Any, function: str) -> tuple[dict[str, Tensor], dict[str, Ten
 
 
 def load_weights(model: Built, options: argparse.Namespace) -> None:
-    """Restore `--checkpoint`, or say on stderr that the weights are random."""
+    """Restore `--checkpoint`. Say on stderr if the weights are random, or a layer is training."""
+    _restore(model, options)
+    for name, tensor in model.layers.items():
+        if _is_training(tensor):
+            print(
+                f"Note: {name} is in training mode. If it should not be, pass the function's flag, "
+                "as in --arg is_training=False.",
+                file=sys.stderr,
+            )
+            break
+
+
+def _is_training(tensor: Tensor) -> bool:
+    from slimlite.inspection.entries import makers
+    from slimlite.inspection.explanation import arguments_of
+
+    flags = (arguments_of(call).get("is_training") for call in makers(tensor))
+    return any(flag and flag.value is True for flag in flags)
+
+
+def _restore(model: Built, options: argparse.Namespace) -> None:
     from slimlite.errors import InvalidArgumentError, NotFoundError
     from slimlite.graph import GraphKeys
     from slimlite.variables import restore

@@ -49,7 +49,10 @@ def find_model(model: str) -> Source:
     if model.lower().endswith(".py"):
         file, name = model, ""
     if file:
-        return _from_file(Path(file).expanduser(), name)
+        path = Path(file).expanduser()
+        if not path.exists() and Path(f"{path}.py").is_file():
+            path = Path(f"{path}.py")
+        return _from_file(path, name)
     from slimlite.nets import NETS
 
     if model not in NETS:
@@ -124,6 +127,8 @@ def _load(file: Path) -> ModuleType:
 
 
 def _from_file(file: Path, name: str) -> Source:
+    from slimlite.model import Model
+
     module = _load(file)
     function = getattr(module, name, None)
     if not callable(function):
@@ -136,4 +141,6 @@ def _from_file(file: Path, name: str) -> Source:
         if not name:
             raise ValueError(f"Say which function builds the model: {file}:FUNCTION.{known}")
         raise ValueError(f"{file} has no function named {name!r}.{suggest(name, own, 1) or known}")
+    if isinstance(function, Model):
+        raise ValueError(f"{name} is a slim.Model. Name the function that it was made from.")
     return Source(name, function, {}, file)

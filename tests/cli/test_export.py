@@ -3,7 +3,7 @@ import pytest
 
 import slimlite as slim
 from slimlite.cli import main
-from tests.export.runtime import assert_same, load, noise
+from tests.export.runtime import assert_same, load, node_types, noise
 
 SOURCE = """
 import slimlite as slim
@@ -40,12 +40,21 @@ def test_a_layer_at_any_size_on_random_weights(capsys):
     assert "random" in capsys.readouterr().err
 
 
+def test_a_bundled_net_takes_channels_first_without_a_transpose():
+    command = "export mobilenet_v1_025 --layout NCHW --size 32 --num-classes 5 -o n.onnx"
+    assert main(command.split()) == 0
+    assert load("n.onnx")(images=noise(2, 3, 32, 32))["logits"].shape == (2, 5)
+    assert not node_types("n.onnx")["Transpose"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["--layer", "conv"], "conv1"),
         (["--checkpoint", "nowhere"], "nowhere"),
         (["--dynamic", "--size", "9"], "Give one"),
+        (["-o", "exported.py"], "left alone"),
+        (["-o", "."], "folder"),
     ],
 )
 def test_a_mistake_is_one_line_and_no_file(arguments, words, capsys, tmp_path):

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
 
@@ -10,6 +11,11 @@ def test_help_lists_the_commands(capsys):
     assert main(["--help"]) == 0
     listed = [line.split()[0] for line in capsys.readouterr().out.splitlines() if line.strip()]
     assert {"describe", "checkpoint", "inspect", "info", "export", "run", "check"} <= set(listed)
+
+
+def test_version(capsys):
+    assert main(["--version"]) == 0
+    assert capsys.readouterr().out == f"slimlite {metadata.version('slimlite')}\n"
 
 
 def test_info(capsys, monkeypatch):
@@ -35,6 +41,7 @@ def test_info(capsys, monkeypatch):
         ("checkpoint missing", "missing"),
         ("inspect vgg_16 --input missing.png", "missing.png: No such file"),
         ("inspect vgg_16 --input a.png --report missing/r.html", "no folder missing"),
+        ("inspect vgg_16 --input a.png --report out --npz ./out", "both write"),
     ],
 )
 def test_a_mistake_is_one_line(arguments, cause, capsys, tmp_path, monkeypatch):

@@ -29,6 +29,19 @@ def test_a_bundled_net_is_built_in_its_scope_for_inference():
     assert not model.graph.get_collection("update_ops")
 
 
+@pytest.mark.parametrize("name", ["mobilenet_v1_025", "mobilenet_v2_035"])
+def test_so_is_one_that_takes_any_keywords(name):
+    assert not build(name).graph.get_collection("update_ops")
+
+
+def test_a_layer_left_in_training_mode_is_named(tmp_path, capsys):
+    body = "def net(x, **options): return slim.dropout(x, scope='drop', **options)"
+    (tmp_path / "own.py").write_text(HEADER + body)
+    for extra, noted in (([], True), (["--arg", "is_training=False"], False)):
+        models.load_weights(build("own:net", *extra), argparse.Namespace(checkpoint=None))
+        assert ("drop is in training mode" in capsys.readouterr().err) is noted
+
+
 @pytest.mark.parametrize(
     ("result", "outputs", "layers"),
     [
@@ -60,6 +73,7 @@ def test_options_reach_the_function(tmp_path):
         ("def net(x): pass", "net returned None"),
         ("def nett(x): pass", "Did you mean 'nett'"),
         ("def net(x, depth): pass", "--arg"),
+        ("net = slim.Model(abs)", "is a slim.Model"),
         ("raise SystemExit(0)", "__main__"),
         ("def net(x): return slim.fully_connected(slim.flatten(x), 2)", "--size"),
     ],
