@@ -5,12 +5,13 @@ flow, state and checks are here.
 """
 
 from slimlite.ops import operators  # noqa: F401  (fills the hook table)
-from slimlite.ops.backprop import gradients
+from slimlite.ops.backprop import gradients, hessians
 from slimlite.ops.base import constant, constant_value, convert_to_tensor
 from slimlite.ops.basic import placeholder, placeholder_with_default
 from slimlite.ops.callbacks import (
     Print,
     custom_gradient,
+    grad_pass_through,
     numpy_function,
     print_,
     py_func,
@@ -49,8 +50,9 @@ from slimlite.ops.control import (
 )
 from slimlite.ops.loops import while_loop
 from slimlite.ops.random import set_random_seed
-from slimlite.ops.sequences import TensorArray, foldl, foldr, map_fn, scan
-from slimlite.ops.state import assign, assign_add, assign_sub
+from slimlite.ops.sequences import foldl, foldr, map_fn, scan
+from slimlite.ops.state import assign, assign_add, assign_sub, is_variable_initialized
+from slimlite.ops.tensor_arrays import TensorArray
 from slimlite.ops.updates import (
     scatter_add,
     scatter_div,
@@ -97,8 +99,11 @@ __all__ = [
     "custom_gradient",
     "foldl",
     "foldr",
+    "grad_pass_through",
     "gradients",
     "group",
+    "hessians",
+    "is_variable_initialized",
     "map_fn",
     "no_op",
     "numpy_function",

@@ -7,11 +7,11 @@ from typing import Any
 
 from slimlite.graph import Operand, Operation, Tensor, TensorLike, ancestors, name_scope
 from slimlite.graph.operation import Guard
-from slimlite.graph.sizes import compatible
-from slimlite.ops import basic, control, elementwise, filling
+from slimlite.graph.sizes import compatible, defined
+from slimlite.ops import basic, control, elementwise, filling, joining, layout
 from slimlite.ops.base import convert_to_tensor
 
-__all__ = ["gradients", "through"]
+__all__ = ["gradients", "hessians", "through"]
 
 
 def _listed(value: Any) -> list[Any]:
@@ -86,6 +86,31 @@ def gradients(
         return found
 
 
+def hessians(
+    ys: TensorLike,
+    xs: TensorLike,
+    name: str | None = "hessians",
+    colocate_gradients_with_ops: bool = False,
+    gate_gradients: bool = False,
+    aggregation_method: Any = None,
+) -> list[Tensor]:
+    """The second derivatives of the sum of `ys`, in the shape of each of `xs` twice over.
+
+    A gradient is built for each element, so `xs` must be small and have static shapes. The last
+    three arguments are hints, as in `gradients`.
+    """
+    xs, found = _elements(xs), []
+    with name_scope(name, "hessians", xs):
+        for x, dx in zip(xs, gradients(ys, xs, unconnected_gradients="zero")):
+            sizes = defined(x.sizes)
+            if sizes is None:
+                raise ValueError(f"hessians needs a static shape for {x.name}, not {x.shape}.")
+            slopes = joining.unstack(layout.reshape(dx, [-1]))
+            rows = [gradients(each, x, unconnected_gradients="zero")[0] for each in slopes]
+            found.append(layout.reshape(rows, sizes * 2))
+    return found
+
+
 def _starting_gradient(y: Tensor, given: TensorLike) -> Tensor:
     if given is None:
         return filling.ones_like(y, name="grad_ys")
@@ -106,7 +131,7 @@ class _Tape:
         self.active = {x for x in xs if x.dtype.is_floating}
         for op in ops:
             if not self.active.isdisjoint(op.inputs):
-                # A TensorArray travels as an object. Following it gives an error, not a silent None.
+                # A TensorArray travels as an object: following it gives an error, not None.
                 self.active.update(y for y in op.outputs if y.dtype.numpy.kind in "fO")
 
     def send(self, x: Tensor, gradient: Tensor) -> None:

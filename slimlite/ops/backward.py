@@ -31,6 +31,7 @@ __all__ = [
     "conv1d_transpose",
     "conv2d_backprop_filter",
     "conv2d_backprop_input",
+    "conv3d_backprop_filter",
     "conv_transpose",
     "depthwise_conv2d_native_backprop_filter",
     "depthwise_conv2d_native_backprop_input",
@@ -113,7 +114,7 @@ def conv2d_backprop_input(
     padding: Any = None,
     use_cudnn_on_gpu: bool = True,
     data_format: str = "NHWC",
-    dilations: Any = None,
+    dilations: Any = (1, 1, 1, 1),
     name: str | None = None,
     filters: TensorLike = None,
 ) -> Tensor:
@@ -130,11 +131,26 @@ def conv2d_backprop_filter(
     padding: Any,
     use_cudnn_on_gpu: bool = True,
     data_format: str = "NHWC",
-    dilations: Any = None,
+    dilations: Any = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
     """The gradient of `conv2d` with respect to its kernel."""
     op = ConvBackpropFilter(**attributes_of(2, strides, padding, data_format, dilations))
+    return op(input, filter_sizes, out_backprop, name=name)
+
+
+def conv3d_backprop_filter(
+    input: TensorLike,
+    filter_sizes: TensorLike,
+    out_backprop: TensorLike,
+    strides: Any,
+    padding: Any,
+    data_format: str = "NDHWC",
+    dilations: Any = (1, 1, 1, 1, 1),
+    name: str | None = None,
+) -> Tensor:
+    """The gradient of `conv3d` with respect to its kernel."""
+    op = ConvBackpropFilter(**attributes_of(3, strides, padding, data_format, dilations))
     return op(input, filter_sizes, out_backprop, name=name)
 
 
@@ -145,7 +161,7 @@ def depthwise_conv2d_native_backprop_input(
     strides: Any,
     padding: Any,
     data_format: str = "NHWC",
-    dilations: Any = None,
+    dilations: Any = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
     """The gradient of `depthwise_conv2d` with respect to its input."""
@@ -160,7 +176,7 @@ def depthwise_conv2d_native_backprop_filter(
     strides: Any,
     padding: Any,
     data_format: str = "NHWC",
-    dilations: Any = None,
+    dilations: Any = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
     """The gradient of `depthwise_conv2d` with respect to its kernel."""

@@ -297,18 +297,21 @@ def convert_together(values: Sequence[TensorLike], dtype: DTypeLike | None = Non
     return tensors
 
 
-def constant_value(tensor: TensorLike) -> Array | None:
+def constant_value(tensor: TensorLike, partial: bool = False) -> Array | None:
     """The value of a tensor if it is known while building, and otherwise None.
 
-    What is built from the answer relies on it, so that tensor can no longer be fed.
+    What is built from the answer relies on it, so that tensor can no longer be fed. With `partial`,
+    a vector of sizes that is known in part has None for the rest.
     """
     if not isinstance(tensor, Operand):
-        return (
-            constant_value(convert_to_tensor(tensor)) if holds_tensors(tensor) else to_array(tensor)
-        )
-    element = tensor.graph_element()
-    if element.known is None or _is_partial(element.known, element.dtype):
+        if not holds_tensors(tensor):
+            return to_array(tensor)
+        tensor = convert_to_tensor(tensor)
+    element: Tensor = tensor.graph_element()
+    if element.known is None:
         return None
+    if _is_partial(element.known, element.dtype):
+        return element.known.copy() if partial else None
     element.feedable = False
     return element.known.copy()
 

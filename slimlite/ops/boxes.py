@@ -175,8 +175,8 @@ class DrawBoundingBoxes(Op):
         drawn, (height, width, channels) = images.copy(), images.shape[1:]
         corners = (boxes * np.array([height - 1, width - 1] * 2, boxes.dtype)).astype(int)
         rows, columns = np.ogrid[:height, :width]
-        for item, number in np.ndindex(boxes.shape[:2]):
-            top, left, bottom, right = corners[item, number]
+        for item, number in np.ndindex(*boxes.shape[:2]):
+            top, left, bottom, right = corners[item, number].tolist()
             inside = (top <= rows) & (rows <= bottom) & (left <= columns) & (columns <= right)
             edge = (rows == top) | (rows == bottom) | (columns == left) | (columns == right)
             drawn[item][inside & edge] = colors[number % len(colors), :channels]
@@ -190,6 +190,7 @@ def draw_bounding_boxes(
     images: TensorLike, boxes: TensorLike, name: str | None = None, colors: TensorLike = None
 ) -> Tensor:
     """A batch of images with `[batch, count, 4]` boxes outlined, in colours taken in turn."""
+    name = name or (None if colors is None else "DrawBoundingBoxesV2")
     colors = [[*color, 1.0] for color in _PALETTE] if colors is None else colors
     return DrawBoundingBoxes()(images, boxes, colors, name=name)
 
@@ -216,11 +217,16 @@ class SampleDistortedBoundingBoxV2(Op):
 
     def shape(self, size: Spec, boxes: Spec, covered: Spec) -> list[Sizes]:
         merge(size.sizes, (3,))
+        limits = {"aspect_ratio_range": math.inf, "area_range": 1}
+        for what, most in limits.items():
+            pair = getattr(self, what)
+            if len(pair) != 2 or not 0 < pair[0] <= pair[1] <= most:
+                raise ValueError(f"{what} must be a rising pair within (0, {most}], not {pair}.")
         return [(3,), (3,), (1, 1, 4)]
 
     def _attempt(self, rng: np.random.Generator, height: int, width: int) -> list[int] | None:
         """The corners of a random crop in pixels, if one fits the ranges."""
-        ratio = rng.uniform(*self.aspect_ratio_range)
+        ratio = rng.uniform(self.aspect_ratio_range[0], self.aspect_ratio_range[1])
         least, most = (share * height * width for share in self.area_range)
         tallest = min(round(math.sqrt(most / ratio)), int((width + 0.4999) / ratio), height)
         rows = int(rng.integers(min(round(math.sqrt(least / ratio)), tallest), tallest + 1))
@@ -235,7 +241,9 @@ class SampleDistortedBoundingBoxV2(Op):
         if not boxes.size and not self.use_image_if_no_bounding_boxes:
             raise ValueError("there are no boxes. Pass use_image_if_no_bounding_boxes=True.")
         scale, chosen = np.array([height, width] * 2), [0, 0, height, width]
-        objects = ((boxes.reshape(-1, 4) if boxes.size else [[0, 0, 1, 1]]) * scale).astype(int)
+        objects = (
+            (boxes.reshape(-1, 4) if boxes.size else np.array([[0, 0, 1, 1]])) * scale
+        ).astype(int)
         areas = (objects[:, 2:] - objects[:, :2]).prod(1)
         for _ in range(self.max_attempts):
             if crop := self._attempt(rng, height, width):

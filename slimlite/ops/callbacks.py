@@ -36,7 +36,7 @@ from slimlite.ops.base import (
 )
 from slimlite.ops.values import as_strings
 
-__all__ = ["Print", "custom_gradient", "numpy_function", "print_", "py_func"]
+__all__ = ["Print", "custom_gradient", "grad_pass_through", "numpy_function", "print_", "py_func"]
 
 
 class PyFunc(Op):
@@ -148,7 +148,7 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     >>> @custom_gradient
     ... def reverse_gradient(x):
     ...     return x, lambda dy: -dy
-    >>> x = constant([1.0, 2.0])
+    >>> x = convert_to_tensor([1.0, 2.0])
     >>> slim.gradients(reverse_gradient(x), x)[0].numpy().tolist()
     [-1.0, -1.0]
     """
@@ -181,6 +181,18 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
         return nest.pack_sequence_as(result, op.outputs)
 
     return decorated
+
+
+def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
+    """`f`, with the gradient of the identity: a straight-through estimator."""
+
+    def passed(*args: Tensor, **kwargs: Any) -> Any:
+        def gradient(*incoming: Tensor, variables: Sequence[Any] = ()) -> Any:
+            return incoming, [None] * len(variables)
+
+        return f(*args, **kwargs), gradient
+
+    return custom_gradient(passed)
 
 
 def Print(

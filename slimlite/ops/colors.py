@@ -104,7 +104,8 @@ def _with_channels(images: TensorLike, channels: int) -> Tensor:
         raise ValueError(
             f"The last axis of {x.name} must have size {channels}, not shape {x.shape}."
         )
-    return x
+    known = x.sizes is None or x.sizes[-1] is not None
+    return x if known else basic.ensure_shape(x, [*x.shape[:-1], channels])
 
 
 def _mixed(images: TensorLike, rows: Any, name: str | None = None) -> Tensor:
@@ -276,9 +277,8 @@ def per_image_standardization(image: TensorLike) -> Tensor:
     def change(x: Tensor) -> Tensor:
         axes = [-3, -2, -1]
         pixels = basic.cast(reductions.reduce_prod(basic.shape(x)[-3:]), x.dtype)
-        spread = elementwise.maximum(
-            statistics.reduce_std(x, axes, True), elementwise.rsqrt(pixels)
-        )
+        variance = statistics.reduce_variance(x, axes, True)
+        spread = elementwise.sqrt(elementwise.maximum(variance, 1 / pixels))
         return (x - reductions.reduce_mean(x, axes, True)) / spread
 
     return _in_floats(change, image, "per_image_standardization")

@@ -6,13 +6,10 @@ guard does not hold, and `Merge` picks the result of the branch that ran.
 
 from __future__ import annotations
 
-import copy
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
-
-from typing_extensions import Self
 
 from slimlite.graph import (
     DType,
@@ -29,17 +26,15 @@ from slimlite.graph.sizes import Sizes, count, relax
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, elementwise, joining, reductions
 from slimlite.ops.base import Op, constant_value, convert_to_tensor, either
+from slimlite.ops.structures import Flowing, check_keys, flows, repacked
 
 __all__ = [
-    "Flowing",
     "Merge",
     "branch",
     "case",
     "cond",
-    "flows",
     "group",
     "no_op",
-    "repacked",
     "smart_cond",
     "switch_case",
     "tuple_",
@@ -80,30 +75,6 @@ def with_dependencies(
     with name_scope(name, "control_dependency", [output_tensor]) as scope:
         with control_dependencies(dependencies):
             return basic.identity(output_tensor, name=scope)
-
-
-class Flowing:
-    """An object that `cond` and `while_loop` can pass along, as the one tensor that holds it."""
-
-    flow: Tensor
-
-    def with_flow(self, flow: Tensor) -> Self:
-        """The same object, held by another tensor."""
-        other = copy.copy(self)
-        other.flow = flow
-        return other
-
-
-def flows(structure: Any) -> list[Any]:
-    """The leaves of a nest, with its tensor in place of each `Flowing`."""
-    return [each.flow if isinstance(each, Flowing) else each for each in nest.flatten(structure)]
-
-
-def repacked(structure: Any, tensors: Sequence[Any]) -> Any:
-    """The reverse of `flows`: the same nest, holding other tensors."""
-    pairs = zip(nest.flatten(structure), tensors)
-    leaves = [old.with_flow(new) if isinstance(old, Flowing) else new for old, new in pairs]
-    return nest.pack_sequence_as(structure, leaves)
 
 
 class Merge(Op):
@@ -168,8 +139,7 @@ def cond(
                 result = nest.map_structure(lambda x: _branch_result(x, predicate), build())
             single = not strict and isinstance(result, list | tuple) and len(result) == 1
             results.append(result[0] if single else result)
-        if isinstance(results[0], dict) and results[0].keys() == getattr(results[1], "keys", set)():
-            results[1] = {key: results[1][key] for key in results[0]}
+        check_keys(results[0], results[1], f"{scope[:-1]}: both branches")
         first, second = map(flows, results)
         kinds = [[getattr(each, "dtype", None) for each in leaves] for leaves in (first, second)]
         if kinds[0] != kinds[1]:
@@ -242,15 +212,15 @@ def switch_case(
 ) -> Any:
     """What the numbered function builds. Any other number picks `default`, or else the last."""
     items = list(branch_fns.items() if isinstance(branch_fns, Mapping) else branch_fns)
-    functions = dict(enumerate(items) if all(map(callable, items)) else items)
+    functions: dict[Any, Any] = dict(enumerate(items) if all(map(callable, items)) else items)
     if not items or sorted(functions) != list(range(len(items))):
         raise ValueError(
             f"The branches must be numbered from 0 with no gaps, not {list(functions)}."
         )
     with name_scope(name, "switch_case", [branch_index]):
-        default = default or functions.pop(len(items) - 1)
+        last = default or functions.pop(len(items) - 1)
         pairs = [(elementwise.equal(branch_index, key), each) for key, each in functions.items()]
-        return _first_true(pairs, default, False)
+        return _first_true(pairs, last, False)
 
 
 def tuple_(

@@ -150,7 +150,7 @@ def conv2d(
     padding: Any = None,
     use_cudnn_on_gpu: bool = True,
     data_format: str | None = "NHWC",
-    dilations: Any = None,
+    dilations: Any = (1, 1, 1, 1),
     name: str | None = None,
     filters: TensorLike = None,
 ) -> Tensor:
@@ -169,7 +169,7 @@ def conv3d(
     strides: Any = None,
     padding: Any = None,
     data_format: str | None = "NDHWC",
-    dilations: Any = None,
+    dilations: Any = (1, 1, 1, 1, 1),
     name: str | None = None,
     filters: TensorLike = None,
 ) -> Tensor:
@@ -274,7 +274,7 @@ def depthwise_conv2d_native(
     strides: Any,
     padding: Any,
     data_format: str | None = "NHWC",
-    dilations: Any = None,
+    dilations: Any = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
     """The op behind `depthwise_conv2d`."""

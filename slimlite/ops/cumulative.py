@@ -51,7 +51,7 @@ class Cumsum(Op):
 
 
 class Cumprod(Cumsum):
-    combine = staticmethod(np.multiply)  # type: ignore[assignment]
+    combine = staticmethod(np.multiply)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         # Only the first zero has a gradient: that of the products with a one in its place.

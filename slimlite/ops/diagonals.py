@@ -30,6 +30,7 @@ from slimlite.ops.base import (
 from slimlite.ops.values import holds_tensors
 
 __all__ = [
+    "adjoint",
     "matrix_band_part",
     "matrix_diag",
     "matrix_diag_part",
@@ -65,6 +66,11 @@ def matrix_transpose(
         if rank < 2:
             raise ValueError(f"{x.name} must have rank 2 or more, but its shape is {x.shape}.")
         return layout.transpose(x, [*range(rank - 2), rank - 1, rank - 2], conjugate=conjugate)
+
+
+def adjoint(matrix: TensorLike, name: str | None = None) -> Tensor:
+    """The conjugate transpose of each matrix, which for real numbers is the transpose."""
+    return matrix_transpose(matrix, name or "adjoint", conjugate=True)
 
 
 def matrix_band_part(

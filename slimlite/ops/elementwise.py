@@ -13,7 +13,7 @@ from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, dtypes, n
 from slimlite.graph.sizes import Sizes, broadcast, merge
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, selection
-from slimlite.ops.base import Op, convert_together
+from slimlite.ops.base import Op, convert_to_tensor, convert_together
 
 __all__ = [
     "Binary",
@@ -172,7 +172,7 @@ erf = unary("erf", "Erf", _erf, FLOATS, lambda dy, x, y: dy * exp(-x * x) * (2 /
 sign: Unary = unary("sign", "Sign", np.sign, REALS, lambda dy, x, y: dy * 0)
 floor = unary("floor", "Floor", np.floor, FLOATS, None)
 ceil = unary("ceil", "Ceil", np.ceil, FLOATS, None)
-round_ = unary("round", "Round", np.round, REALS, None)
+_round = unary("round", "Round", np.round, REALS, None)
 is_nan = unary("is_nan", "IsNan", np.isnan, FLOATS)
 is_inf = unary("is_inf", "IsInf", np.isinf, FLOATS)
 is_finite = unary("is_finite", "IsFinite", np.isfinite, FLOATS)
@@ -240,7 +240,18 @@ greater = binary("greater", "Greater", np.greater, REALS)
 greater_equal = binary("greater_equal", "GreaterEqual", np.greater_equal, REALS)
 logical_and = binary("logical_and", "LogicalAnd", np.logical_and, BOOLS)
 logical_or = binary("logical_or", "LogicalOr", np.logical_or, BOOLS)
-logical_xor = binary("logical_xor", "LogicalXor", np.logical_xor, BOOLS)
+_logical_xor = binary("logical_xor", "LogicalXor", np.logical_xor, BOOLS)
+
+
+def round_(x: TensorLike, name: str | None = None) -> Tensor:
+    """The nearest whole number, with halves going to the even one. Integers are left alone."""
+    tensor = convert_to_tensor(x)
+    return tensor if tensor.dtype.is_integer else _round(tensor, name=name)
+
+
+def logical_xor(x: TensorLike, y: TensorLike, name: str | None = "LogicalXor") -> Tensor:
+    """Whether exactly one of `x` and `y` is true, broadcast."""
+    return _logical_xor(x, y, name=name)
 
 
 def floordiv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:

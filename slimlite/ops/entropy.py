@@ -112,7 +112,9 @@ def sigmoid_cross_entropy_with_logits(
     """The cross-entropy between each `sigmoid(logits)` and its label, computed without overflow."""
     with name_scope(name, "logistic_loss", [logits, labels]) as scope:
         logits, labels = _of_one_shape(logits, labels)
-        return elementwise.subtract(activations.softplus(logits), logits * labels, name=scope)
+        # Unlike `softplus(logits) - logits * labels`, this keeps the digits of a small loss.
+        if_false, if_true = activations.softplus(logits), activations.softplus(-logits)
+        return elementwise.add((1 - labels) * if_false, labels * if_true, name=scope)
 
 
 def weighted_cross_entropy_with_logits(

@@ -19,7 +19,7 @@ from slimlite.graph.sizes import (
     Sizes,
 )
 from slimlite.kernels.window import Array
-from slimlite.ops import joining, solving, special
+from slimlite.ops import basic, checks, control, elementwise, joining, solving, special
 from slimlite.ops.base import (
     Op,
 )
@@ -52,8 +52,13 @@ def _inverse_gaps(values: Tensor) -> Tensor:
     return special.reciprocal_no_nan(values[..., None, :] - values[..., None])
 
 
-def _is_square(x: Tensor) -> bool:
-    return bool(x.shape[-1].value) and x.shape[-1].value == x.shape[-2].value
+def _square_only(x: Tensor) -> Tensor:
+    """`x`, for a gradient that exists only if its matrices are square."""
+    square = elementwise.equal(basic.size_along(x, -1), basic.size_along(x, -2))
+    if square.known is not None and not square.known:
+        raise NotImplementedError
+    check = checks.Assert(square, [f"There is no gradient unless {x.name} is square."])
+    return control.with_dependencies([check], x)
 
 
 class Svd(_Factoring):
@@ -81,9 +86,9 @@ class Svd(_Factoring):
         if all(each is None for each in gradients[1:]):
             _, u, v = svd(op.inputs[0])
             return [matmul(u @ matrix_diag(gradients[0]), v, transpose_b=True)]
-        if self.full_matrices and not _is_square(op.inputs[0]):
-            raise NotImplementedError
         (s, u, v), (ds, du, dv) = op.outputs, joining.or_zeros(op, gradients)
+        if self.full_matrices:
+            s = control.with_dependencies([_square_only(op.inputs[0])], s)
         row, column, gaps = s[..., None, :], s[..., None], _inverse_gaps(s * s)
         left, right = matmul(u, du, transpose_a=True), matmul(v, dv, transpose_a=True)
         turns = (left - matrix_transpose(left)) * row + column * (right - matrix_transpose(right))
@@ -126,8 +131,7 @@ class Qr(_Factoring):
 
     def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
         (q, r), (dq, dr) = op.outputs, joining.or_zeros(op, gradients)
-        if not _is_square(r):
-            raise NotImplementedError
+        r = _square_only(r)
         middle = matmul(r, dr, transpose_b=True) - matmul(dq, q, transpose_a=True)
         lower = matrix_band_part(middle, -1, 0)
         mirrored = lower + matrix_transpose(lower) - matrix_band_part(middle, 0, 0)
@@ -158,7 +162,7 @@ class SelfAdjointEigV2(_Factoring):
 
 
 def self_adjoint_eig(tensor: TensorLike, name: str | None = None) -> tuple[Tensor, Tensor]:
-    """The rising eigenvalues and the eigenvectors of symmetric matrices, from the lower triangle."""
+    """The rising eigenvalues and eigenvectors of symmetric matrices, from the lower triangle."""
     values, vectors = SelfAdjointEigV2().build(tensor, name=name).outputs
     return values, vectors
 

@@ -19,7 +19,17 @@ from slimlite.graph.sizes import (
     with_rank,
 )
 from slimlite.kernels.window import Array
-from slimlite.ops import basic, cumulative, elementwise, filling, joining, layout, reductions
+from slimlite.ops import (
+    basic,
+    checks,
+    control,
+    cumulative,
+    elementwise,
+    filling,
+    joining,
+    layout,
+    reductions,
+)
 from slimlite.ops.base import (
     Op,
     convert_to_tensor,
@@ -112,6 +122,11 @@ def unravel_index(indices: TensorLike, dims: TensorLike, name: str | None = None
     """The coordinates of flat indices in an array of shape `dims`, with a row for each axis."""
     with name_scope(name, "UnravelIndex", [indices, dims]) as scope:
         indices, dims = convert_together([indices, dims])
+        inside = (
+            checks.assert_non_negative(indices),
+            checks.assert_less(indices, reductions.reduce_prod(dims), message="Out of bounds."),
+        )
+        indices = control.with_dependencies(inside, indices)
         column = joining.concat([[-1], filling.ones_like(basic.shape(indices))], 0)
         steps = layout.reshape(cumulative.cumprod(dims, exclusive=True, reverse=True), column)
         return elementwise.floormod(indices // steps, layout.reshape(dims, column), name=scope)

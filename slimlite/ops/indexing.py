@@ -118,9 +118,12 @@ def strided_slice(
     ellipsis_mask: int = 0,
     new_axis_mask: int = 0,
     shrink_axis_mask: int = 0,
+    var: None = None,
     name: str | None = None,
 ) -> Tensor:
     """The op behind `x[...]`, with a bit in each mask for each entry of the index."""
+    if var is not None:
+        raise ValueError("var is not supported. Assign to part of a variable with scatter_update.")
     if strides is None:
         strides = convert_to_tensor(begin) * 0 + 1
     op = StridedSlice(begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)

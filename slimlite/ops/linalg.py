@@ -1,6 +1,7 @@
 """Linear algebra, as in `tf.linalg`."""
 
 from slimlite.ops.diagonals import (
+    adjoint,
     matrix_band_part,
     matrix_diag,
     matrix_diag_part,
@@ -13,7 +14,7 @@ from slimlite.ops.diagonals import (
 from slimlite.ops.factoring import qr, self_adjoint_eig, self_adjoint_eigvals, svd
 from slimlite.ops.grids import eye
 from slimlite.ops.normalization import l2_normalize
-from slimlite.ops.norms import global_norm, norm
+from slimlite.ops.norms import global_norm, norm, normalize
 from slimlite.ops.products import cross, einsum, matmul, matvec, tensordot
 from slimlite.ops.solving import (
     cholesky,
@@ -24,9 +25,11 @@ from slimlite.ops.solving import (
     matrix_solve,
     matrix_solve_ls,
     matrix_triangular_solve,
+    slogdet,
 )
 
 __all__ = [
+    "adjoint",
     "band_part",
     "cholesky",
     "cholesky_solve",
@@ -47,8 +50,10 @@ __all__ = [
     "matrix_transpose",
     "matvec",
     "norm",
+    "normalize",
     "qr",
     "set_diag",
+    "slogdet",
     "solve",
     "svd",
     "tensor_diag",

@@ -15,11 +15,10 @@ from slimlite.graph import (
     as_sizes,
     get_default_graph,
     name_scope,
-    nest,
 )
 from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.kernels.window import Array
-from slimlite.ops import basic, control
+from slimlite.ops import basic, control, structures
 from slimlite.ops.base import Op, convert_to_tensor
 
 __all__ = ["Function", "while_loop"]
@@ -94,27 +93,29 @@ def while_loop(
     A loop has no gradient: asking for one raises an error, or gives none if `back_prop` is False.
     `parallel_iterations` and `swap_memory` are hints with no effect.
     """
-    with name_scope(name, "while", control.flows(loop_vars)) as scope:
+    with name_scope(name, "while", structures.flows(loop_vars)) as scope:
         graph = get_default_graph()
-        first = [convert_to_tensor(each) for each in control.flows(loop_vars)]
-        shapes = first if shape_invariants is None else nest.flatten(shape_invariants)
+        first = [convert_to_tensor(each) for each in structures.flows(loop_vars)]
+        shapes = first if shape_invariants is None else structures.leaves(shape_invariants)
         invariants = [as_sizes(getattr(each, "shape", each)) for each in shapes]
         if len(invariants) != len(first):
             raise ValueError("shape_invariants needs one TensorShape for each loop variable.")
-        leaves = zip(nest.flatten(loop_vars), invariants)
-        invariants = [() if isinstance(x, control.Flowing) else sizes for x, sizes in leaves]
+        leaves = zip(structures.leaves(loop_vars), invariants)
+        invariants = [() if isinstance(x, structures.Flowing) else sizes for x, sizes in leaves]
         first.append(convert_to_tensor(0))  # The number of iterations so far.
         invariants.append(())
 
         start = control.no_op("start")
         with graph.within(control_inputs=(), in_loop=True):
             inner = [LoopVariable(x.dtype, sizes)() for x, sizes in zip(first, invariants)]
-            arguments = control.repacked(loop_vars, inner)
+            arguments = structures.repacked(loop_vars, inner)
             arguments = arguments if isinstance(arguments, list | tuple) else [arguments]
             going = convert_to_tensor(cond(*arguments), "bool")
             if maximum_iterations is not None:
                 going &= inner[-1] < basic.cast(maximum_iterations, "int32")
-            results = [*control.flows(body(*arguments)), inner[-1] + 1]
+            returned = body(*arguments)
+            structures.check_keys(loop_vars, returned, f"{scope[:-1]}: loop_vars and the results")
+            results = [*structures.flows(returned), inner[-1] + 1]
             if len(results) != len(inner):
                 raise ValueError(
                     f"The body of {scope[:-1]} returns {len(results) - 1} values for "
@@ -129,7 +130,7 @@ def while_loop(
         with graph.control_dependencies(earlier):
             op = While(test, step, invariants).build(*first, *outer, name=scope)
         last = [each if back_prop else basic.stop_gradient(each) for each in op.outputs[:-1]]
-        packed = control.repacked(loop_vars, last)
+        packed = structures.repacked(loop_vars, last)
         single = isinstance(packed, list | tuple) and len(packed) == 1
         return packed[0] if single and not return_same_structure else packed
 

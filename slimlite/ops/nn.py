@@ -21,6 +21,7 @@ from slimlite.ops.backward import (
     conv1d_transpose,
     conv2d_backprop_filter,
     conv2d_backprop_input,
+    conv3d_backprop_filter,
     conv_transpose,
     depthwise_conv2d_native_backprop_filter,
     depthwise_conv2d_native_backprop_input,
@@ -98,6 +99,8 @@ __all__ = [
     "conv2d_backprop_input",
     "conv2d_transpose",
     "conv3d",
+    "conv3d_backprop_filter",
+    "conv3d_backprop_filter_v2",
     "conv3d_transpose",
     "conv_transpose",
     "convolution",
@@ -158,6 +161,7 @@ __all__ = [
 ]
 
 avg_pool2d = avg_pool
+conv3d_backprop_filter_v2 = conv3d_backprop_filter
 depthwise_conv2d_backprop_filter = depthwise_conv2d_native_backprop_filter
 depthwise_conv2d_backprop_input = depthwise_conv2d_native_backprop_input
 local_response_normalization = lrn

@@ -243,16 +243,21 @@ def l2_loss(t: TensorLike, name: str | None = None) -> Tensor:
 
 
 def batch_norm_with_global_normalization(
-    t: TensorLike,
-    m: TensorLike,
-    v: TensorLike,
-    beta: TensorLike,
-    gamma: TensorLike,
-    variance_epsilon: TensorLike,
-    scale_after_normalization: bool,
+    t: TensorLike = None,
+    m: TensorLike = None,
+    v: TensorLike = None,
+    beta: TensorLike = None,
+    gamma: TensorLike = None,
+    variance_epsilon: TensorLike = None,
+    scale_after_normalization: bool | None = None,
     name: str | None = None,
+    input: TensorLike = None,
+    mean: TensorLike = None,
+    variance: TensorLike = None,
 ) -> Tensor:
     """The earliest form of `batch_normalization`."""
+    t, m = either(input, t, "input", "t"), either(mean, m, "mean", "m")
+    v = either(variance, v, "variance", "v")
     scale = gamma if scale_after_normalization else None
     return batch_normalization(t, m, v, beta, scale, variance_epsilon, name)
 

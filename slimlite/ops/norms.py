@@ -22,7 +22,14 @@ from slimlite.ops.base import (
 )
 from slimlite.ops.reductions import reduce_max, reduce_sum
 
-__all__ = ["clip_by_average_norm", "clip_by_global_norm", "clip_by_norm", "global_norm", "norm"]
+__all__ = [
+    "clip_by_average_norm",
+    "clip_by_global_norm",
+    "clip_by_norm",
+    "global_norm",
+    "norm",
+    "normalize",
+]
 
 
 def _vector_norm(x: Tensor, order: Any, axes: tuple[int, ...] | None) -> Tensor:
@@ -32,7 +39,7 @@ def _vector_norm(x: Tensor, order: Any, axes: tuple[int, ...] | None) -> Tensor:
         return reduce_max(abs(x), axes, True)
     if order == 1:
         return reduce_sum(abs(x), axes, True)
-    return reduce_sum(abs(x) ** order, axes, True) ** (1 / order)
+    return elementwise.pow_(reduce_sum(abs(x) ** order, axes, True), 1 / order)
 
 
 def _matrix_norm(x: Tensor, order: Any, axes: tuple[int, ...]) -> Tensor:
@@ -78,6 +85,16 @@ def norm(
             result = _vector_norm(x, ord, axes)
         keep = either(keepdims, keep_dims, "keepdims", "keep_dims")
         return result if keep else layout.squeeze(result, axes)
+
+
+def normalize(
+    tensor: TensorLike, ord: Any = "euclidean", axis: Any = None, name: str | None = None
+) -> tuple[Tensor, Tensor]:
+    """The tensor divided by its `norm`, and that norm with its reduced axes kept."""
+    with name_scope(name, "normalize", [tensor]):
+        x = convert_to_tensor(tensor)
+        length = norm(x, ord, axis, keepdims=True)
+        return x / length, length
 
 
 def global_norm(t_list: Iterable[TensorLike], name: str | None = None) -> Tensor:

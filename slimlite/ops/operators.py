@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
+from slimlite.graph import Operand, Tensor, as_dtype
 from slimlite.graph.hooks import hooks
-from slimlite.ops import elementwise, indexing, joining, products
+from slimlite.ops import elementwise, indexing, joining, products, rearranging
 
 __all__: list[str] = []
+
+
+def _getitem(tensor: Operand, key: Any) -> Tensor:
+    dtype = key.graph_element().dtype if isinstance(key, Operand) else getattr(key, "dtype", None)
+    if dtype is not None and as_dtype(dtype).is_bool:
+        return rearranging.boolean_mask(tensor, key)
+    return indexing.getitem(tensor, key)
+
 
 hooks.operators = {
     "add": partial(elementwise.add, name="add"),
@@ -28,6 +38,6 @@ hooks.operators = {
     "neg": elementwise.negative,
     "abs": elementwise.abs_,
     "invert": elementwise.logical_not,
-    "getitem": indexing.getitem,
+    "getitem": _getitem,
     "stack": joining.stack,
 }

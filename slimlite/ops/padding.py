@@ -35,7 +35,9 @@ class Pad(Op):
             return None
         return tuple(None if None in parts else sum(filter(None, parts)) for parts in amounts)
 
-    def compute(self, x: Array, paddings: Array, value: Any = 0) -> Array:
+    def compute(self, x: Array, paddings: Array, value: Any = None) -> Array:
+        if value is None:
+            value = np.array(b"", object) if x.dtype == object else 0
         return np.pad(x, paddings, constant_values=value) if x.ndim else x
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
@@ -85,8 +87,10 @@ class MirrorPadGrad(Op):
     def compute(self, dy: Array, paddings: Array) -> Array:
         edge = int(self.mode == "REFLECT")
         for axis, (before, after) in enumerate(paddings.tolist()):
+            if not (before or after):
+                continue
             rows = np.moveaxis(dy, axis, 0)
-            inner = rows[before : len(rows) - after].copy()
+            inner = rows[before : len(rows) - after].copy("K")
             inner[edge : edge + before] += rows[:before][::-1]
             inner[::-1][edge : edge + after] += rows[len(rows) - after :]
             dy = np.moveaxis(inner, 0, axis)

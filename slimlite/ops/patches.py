@@ -115,7 +115,9 @@ def dilation2d(
         patches = layout.reshape(patches, [*basic.sizes_of(patches)[:3], *split])
         sums = patches + layout.reshape(filters, split)
         sums = selection.where_v2(real[..., None] > 0, sums, x.dtype.min)
-        return reductions.reduce_max(sums, 3, name=scope)
+        # Only the first of equal maxima is kept, so that it gets the whole gradient.
+        first = filling.one_hot(reductions.argmax(sums, 3), split[0], True, False, axis=3)
+        return reductions.reduce_max(selection.where_v2(first, sums, x.dtype.min), 3, name=scope)
 
 
 def erosion2d(

@@ -41,7 +41,9 @@ class FakeQuant(Op):
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         x, low, high = op.inputs
-        regions = (x >= low) & (x <= high), x < low, x > high
+        ranged = low < high  # With no range yet, the gradient passes everywhere.
+        below, above = ranged & (x < low), ranged & (x > high)
+        regions = ~(below | above), below, above
         return [selection.where_v2(region, dy, 0) for region in regions]
 
 

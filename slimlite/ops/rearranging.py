@@ -117,6 +117,7 @@ def repeat(
     """Repeat each slice along an axis, or each element, a number of times or its own number."""
     with name_scope(name, "Repeat", [input, repeats]):
         x = layout.reshape(input, [-1]) if axis is None else convert_to_tensor(input)
+        x = layout.reshape(x, [1]) if x.sizes == () else x
         size, repeats = basic.size_along(x, axis or 0), basic.to_int32(repeats)
         ends = cumulative.cumsum(filling.broadcast_to(repeats, [size]))
         length = repeats * size if repeats.sizes == () else reductions.reduce_sum(ends[-1:])

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,6 +19,7 @@ __all__ = [
     "Reduction",
     "argmax",
     "argmin",
+    "product_of_others",
     "reduce_all",
     "reduce_any",
     "reduce_max",
@@ -28,11 +31,26 @@ __all__ = [
 ]
 
 _MOST_NARROW_TERMS = 256
+_MOST_FOLDED, _SHORTEST_RUN, _SMALLEST_FOLDED = 32, 32, 1 << 14
+
+
+def _folded(x: Array, axes: Sequence[int]) -> Array:
+    """A smaller array with the same sum over `axes`, made by adding a few long runs together."""
+    for axis in sorted(axes):
+        length, inner = x.shape[axis], x.shape[axis + 1 :]
+        run = -(-length // _MOST_FOLDED)
+        if length > 1 and x.size >= _SMALLEST_FOLDED and run * math.prod(inner) >= _SHORTEST_RUN:
+            head, rest = np.split(x, [length - length % run], axis)
+            runs = head.reshape(*x.shape[:axis], -1, run, *inner)
+            x = np.concatenate([runs.sum(axis), rest], axis) if rest.size else runs.sum(axis)
+    return x
 
 
 def total(x: Array, axes: tuple[int, ...] | None, keepdims: bool = False) -> Array:
     """A sum that stays accurate over long axes, where NumPy adds float32 rows one by one."""
     terms = x.size if axes is None else math.prod(x.shape[axis] for axis in axes)
+    if x.dtype == np.float32 and terms > _MOST_NARROW_TERMS and x.flags.c_contiguous:
+        x = _folded(x, range(x.ndim) if axes is None else [axis % x.ndim for axis in axes])
     wide = x.dtype.kind == "f" and (terms > _MOST_NARROW_TERMS or x.itemsize < 4)
     return np.asarray(x.sum(axes, np.float64 if wide else x.dtype, keepdims=keepdims))
 
@@ -53,19 +71,26 @@ class Reduction(Op):
             return tuple(1 if axis in axes else x.sizes[axis] for axis in every)
         return tuple(x.sizes[axis] for axis in every if axis not in axes)
 
+    def axes(self, x: Array) -> tuple[int, ...] | None:
+        """The axes for NumPy, which refuses one that is named from both ends."""
+        return self.axis and tuple({axis % x.ndim for axis in self.axis})
+
     def aligned(self, y: Tensor, x: Tensor) -> Tensor:
         """`y` with the reduced axes put back, so that it broadcasts against `x`."""
         if self.keep_dims or self.axis is None:
             return y
-        axes = [axis % len(x.sizes) if x.sizes else axis for axis in self.axis]
-        for axis in sorted(set(axes), key=abs):
+        if x.sizes is None and self.axis:
+            places = filling.range_(basic.rank(x))[:, None]
+            reduced = reduce_any(elementwise.equal(places, self.axis % basic.rank(x)), 1)
+            return layout.reshape(y, selection.where_v2(reduced, 1, basic.shape(x)))
+        for axis in sorted({axis % len(x.shape) for axis in self.axis}):
             y = layout.expand_dims(y, axis)
         return y
 
 
 class Sum(Reduction):
     def compute(self, x: Array) -> Array:
-        return total(x, self.axis, self.keep_dims)
+        return total(x, self.axes(x), self.keep_dims)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         (x,) = op.inputs
@@ -85,16 +110,28 @@ class Mean(Sum):
 
 class Prod(Reduction):
     def compute(self, x: Array) -> Any:
-        return x.prod(self.axis, x.dtype, keepdims=self.keep_dims)
+        return x.prod(self.axes(x), x.dtype, keepdims=self.keep_dims)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        # The product of the other elements, found without dividing by a zero.
         (x,) = op.inputs
-        is_zero = elementwise.equal(x, 0)
-        safe, zeros = selection.where_v2(is_zero, 1, x), basic.cast(is_zero, x.dtype)
-        others = Prod(self.axis, True)(safe) / safe
-        alone = elementwise.equal(Sum(self.axis, True)(zeros), zeros)
-        return [self.aligned(dy, x) * selection.where_v2(alone, others, 0)]
+        others = product_of_others(x, Sum(self.axis, True), Prod(self.axis, True))
+        return [self.aligned(dy, x) * others]
+
+
+def product_of_others(
+    x: Tensor, sums: Callable[[Tensor], Tensor], products: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """For each element, the product of the rest of its group, found without dividing by a zero.
+
+    `sums` and `products` give each element the result for its whole group.
+    """
+    is_zero = elementwise.equal(x, 0)
+    safe, flags = selection.where_v2(is_zero, 1, x), basic.cast(is_zero, x.dtype)
+    zeros, other_zeros = selection.where_v2(is_zero, x, 0), sums(flags) - flags
+    # Where one other element is zero, the product is zero but its own gradient is not.
+    lone = selection.where_v2(elementwise.equal(other_zeros, 1), sums(zeros) - zeros, 0)
+    others = products(safe) / safe
+    return selection.where_v2(other_zeros > 0, others * lone, others)
 
 
 class Max(Reduction):
@@ -102,7 +139,7 @@ class Max(Reduction):
 
     def compute(self, x: Array) -> Any:
         lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-        return x.max(self.axis, keepdims=self.keep_dims, initial=lowest)
+        return x.max(self.axes(x), keepdims=self.keep_dims, initial=lowest)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         (x,) = op.inputs
@@ -113,14 +150,14 @@ class Max(Reduction):
 class Min(Max):
     def compute(self, x: Array) -> Any:
         highest = np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).max
-        return x.min(self.axis, keepdims=self.keep_dims, initial=highest)
+        return x.min(self.axes(x), keepdims=self.keep_dims, initial=highest)
 
 
 class All(Reduction):
     accepts = "b"
 
     def compute(self, x: Array) -> Any:
-        return x.all(self.axis, keepdims=self.keep_dims)
+        return x.all(self.axes(x), keepdims=self.keep_dims)
 
 
 class Any_(Reduction):
@@ -128,7 +165,7 @@ class Any_(Reduction):
     type = "Any"
 
     def compute(self, x: Array) -> Any:
-        return x.any(self.axis, keepdims=self.keep_dims)
+        return x.any(self.axes(x), keepdims=self.keep_dims)
 
 
 class _Reducer(Protocol):

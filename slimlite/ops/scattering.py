@@ -100,7 +100,7 @@ def gather_nd(
     """
     if not batch_dims:
         return GatherNd()(params, indices, name=name)
-    with name_scope(name, "GatherNd", [params, indices]) as scope:
+    with name_scope(name, "BatchGatherND", [params, indices]) as scope:
         indices = basic.to_int32(indices)
         outer = basic.sizes_of(indices)[:-1]
         if not 0 < batch_dims <= len(outer):

@@ -52,13 +52,13 @@ class UnsortedSegmentProd(UnsortedSegmentSum):
         return self.reduced(np.multiply, 1, data, ids, count)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        # The product of the other elements, found without dividing by a zero.
         data, ids, segments = op.inputs
-        is_zero = elementwise.equal(data, 0)
-        safe, zeros = selection.where_v2(is_zero, 1, data), basic.cast(is_zero, data.dtype)
-        others = rows_or_zeros(dy * self(safe, ids, segments), ids) / safe
-        all_zeros = rows_or_zeros(unsorted_segment_sum(zeros, ids, segments), ids)
-        return [selection.where_v2(elementwise.equal(all_zeros, zeros), others, 0)]
+        others = reductions.product_of_others(
+            data,
+            lambda x: rows_or_zeros(unsorted_segment_sum(x, ids, segments), ids),
+            lambda x: rows_or_zeros(self(x, ids, segments), ids),
+        )
+        return [rows_or_zeros(dy, ids) * others]
 
 
 def unsorted_segment_max(

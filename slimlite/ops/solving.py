@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from slimlite.graph import (
+    DType,
     Operation,
     Spec,
     Tensor,
@@ -19,7 +20,18 @@ from slimlite.graph.sizes import (
     with_rank,
 )
 from slimlite.kernels.window import Array
-from slimlite.ops import elementwise, factoring, products, reductions, selection, special
+from slimlite.ops import (
+    basic,
+    control,
+    elementwise,
+    factoring,
+    grids,
+    joining,
+    products,
+    reductions,
+    selection,
+    special,
+)
 from slimlite.ops.base import (
     Op,
     constant_value,
@@ -37,6 +49,7 @@ __all__ = [
     "matrix_solve",
     "matrix_solve_ls",
     "matrix_triangular_solve",
+    "slogdet",
 ]
 
 
@@ -90,6 +103,33 @@ def matrix_determinant(input: TensorLike, name: str | None = None) -> Tensor:
     return MatrixDeterminant()(input, name=name)
 
 
+class LogMatrixDeterminant(MatrixDeterminant):
+    several = True
+
+    def output_dtype(self, *inputs: DType) -> list[DType]:
+        return [inputs[0]] * 2
+
+    def shape(self, x: Spec, *_: Spec) -> Any:
+        return [super().shape(x)] * 2
+
+    def compute(self, x: Array) -> Any:
+        return np.linalg.slogdet(x)
+
+    def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
+        _, dlog = joining.or_zeros(op, gradients)
+        return [dlog[..., None, None] * matrix_inverse(op.inputs[0], True)]
+
+
+class SignedLog(NamedTuple):
+    sign: Tensor
+    log_abs_determinant: Tensor
+
+
+def slogdet(input: TensorLike, name: str | None = None) -> SignedLog:
+    """The sign of each matrix's determinant, and the logarithm of its absolute value."""
+    return SignedLog(*LogMatrixDeterminant().build(input, name=name).outputs)
+
+
 class MatrixSolve(OfSquares):
     broadcasts = True
 
@@ -140,15 +180,24 @@ def matrix_solve_ls(
     """
     if not fast and constant_value(l2_regularizer) != 0:
         raise ValueError("l2_regularizer needs fast=True.")
-    with name_scope(name, "matrix_solve_ls", [matrix, rhs]):
+    with name_scope(name, "matrix_solve_ls" if fast else "MatrixSolveLs", [matrix, rhs]) as scope:
         a, b = convert_together([matrix, rhs])
-        s, u, v = factoring.svd(a)
-        if fast:
-            gains = s / (s * s + l2_regularizer)
-        else:
+        if not fast:
+            s, u, v = factoring.svd(a)
             smallest = s[..., :1] * np.finfo(a.dtype.numpy).eps * 10
             gains = special.reciprocal_no_nan(selection.where_v2(s > smallest, s, 0))
-        return matmul(v, gains[..., None] * matmul(u, b, transpose_a=True))
+            return matmul(v, gains[..., None] * matmul(u, b, transpose_a=True), name=scope)
+
+        def damped(gram: Tensor) -> Tensor:
+            identity = grids.eye(basic.size_along(gram, -1), dtype=a.dtype)
+            return gram + identity * basic.cast(l2_regularizer, a.dtype)
+
+        solution: Tensor = control.smart_cond(
+            basic.size_along(a, -2) >= basic.size_along(a, -1),
+            lambda: matrix_solve(damped(matmul(a, a, True)), matmul(a, b, True)),
+            lambda: matmul(a, matrix_solve(damped(matmul(a, a, False, True)), b), True),
+        )
+        return solution
 
 
 class Cholesky(OfSquares):

@@ -11,6 +11,7 @@ import numpy as np
 
 from slimlite.graph import (
     DTypeLike,
+    Operation,
     Tensor,
     TensorLike,
     as_dtype,
@@ -44,6 +45,7 @@ __all__ = [
     "lgamma",
     "log_sigmoid",
     "multiply_no_nan",
+    "polygamma",
     "polyval",
     "reciprocal_no_nan",
     "rint",
@@ -77,6 +79,22 @@ def _digamma(x: Array) -> Any:
     )
     y = np.log(z) - 0.5 / z - series - steps
     return np.where(reflected, np.where(x % 1 == 0, np.inf, y - np.pi / np.tan(np.pi * x)), y)
+
+
+def _polygamma(order: float, x: float) -> float:
+    if order == 0:
+        return float(_digamma(np.array(x)))
+    if order < 0 or order % 1 or not x > -1e6:
+        return math.nan
+    # Hurwitz's zeta function: the first terms one by one, and the rest by Euler and Maclaurin.
+    s, terms = float(order) + 1, 20 + math.ceil(max(-x, 0))
+    z = np.float64(x) + terms
+    total = ((np.float64(x) + np.arange(terms)) ** -s).sum() + z ** (1 - s) / (s - 1) + z**-s / 2
+    factor = s * z ** (-s - 1)
+    for k, coefficient in enumerate([1 / 12, -1 / 720, 1 / 30240, -1 / 1209600, 1 / 47900160]):
+        total += coefficient * factor
+        factor *= (s + 2 * k + 1) * (s + 2 * k + 2) / z**2
+    return float((-1) ** s * math.gamma(s) * total)
 
 
 def _truncated_quotient(x: Array, y: Array) -> Any:
@@ -152,7 +170,22 @@ xlogy: Binary = binary(
     lambda dz, x, y, z: dz * xdivy(x, y),
 )
 truncatediv = binary("truncatediv", "TruncateDiv", _truncated_quotient, "iu", None, None)
-truncatemod = binary("truncatemod", "TruncateMod", _truncated_remainder, REALS, None, None)
+truncatemod = binary(
+    "truncatemod",
+    "TruncateMod",
+    _truncated_remainder,
+    REALS,
+    lambda dz, x, y, z: dz,
+    lambda dz, x, y, z: dz * (z - x) / y,
+)
+_polygamma_op: Binary = binary(
+    "polygamma",
+    "Polygamma",
+    np.vectorize(_polygamma, otypes=[float]),
+    FLOATS,
+    None,
+    lambda dz, a, x, z: dz * _polygamma_op(a + 1, x),
+)
 
 
 def _is_nonzero(x: Tensor) -> Tensor:
@@ -165,10 +198,18 @@ class Digamma(Op):
     def compute(self, x: Array) -> Any:
         return _digamma(x)
 
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [dy * polygamma(1, op.inputs[0])]
+
 
 def digamma(x: TensorLike, name: str | None = None) -> Tensor:
-    """The derivative of `lgamma`. It has no gradient of its own."""
+    """The derivative of `lgamma`."""
     return Digamma()(x, name=name)
+
+
+def polygamma(a: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:
+    """The `a`th derivative of `digamma` at `x`."""
+    return _polygamma_op(a, x, name=name)
 
 
 def atan2(y: TensorLike, x: TensorLike, name: str | None = None) -> Tensor:

@@ -218,7 +218,7 @@ def bincount(
     dtype: DTypeLike = "int32",
 ) -> Tensor:
     """How often each of 0, 1, 2... occurs in `arr`, or the sum of its `weights`."""
-    with name_scope("Bincount", values=[arr, weights]) as scope:
+    with name_scope("bincount", values=[arr, weights]) as scope:
         values = convert_to_tensor(arr, "int32")
         length = elementwise.maximum(reduce_max(values) + 1, 0 if minlength is None else minlength)
         length = length if maxlength is None else elementwise.minimum(length, maxlength)

@@ -53,8 +53,8 @@ class Scatter(Updating):
 
     def compute(self, cell: Cell, indices: Array, updates: Array) -> Array:
         places, combine = indices if self.by_coordinates else indices[..., None], self.combine
-        if combine is np.divide and updates.dtype.kind in "iu":
-            combine = np.floor_divide
+        if combine is np.divide and updates.dtype.kind in "iu" and not updates.all():
+            raise ValueError("Integer division by zero.")
         return cell.update(lambda old: scattering.scattered(old, places, updates, combine))
 
 
@@ -64,7 +64,7 @@ class _Scattering(Protocol):
         ref: TensorLike,
         indices: TensorLike,
         updates: TensorLike,
-        use_locking: bool = True,
+        use_locking: bool = False,
         name: str | None = None,
     ) -> Tensor: ...
 
@@ -74,7 +74,7 @@ def _scatter(kind: str, combine: np.ufunc | None, by_coordinates: bool = False) 
         ref: TensorLike,
         indices: TensorLike,
         updates: TensorLike,
-        use_locking: bool = True,
+        use_locking: bool = False,
         name: str | None = None,
     ) -> Tensor:
         return Scatter(kind, combine, by_coordinates)(ref, indices, updates, name=name)
