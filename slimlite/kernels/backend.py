@@ -7,13 +7,13 @@ Shapes have been checked already. Any number of threads may call one kernel at o
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from slimlite.kernels.plain import convolution, normalization, pooling, resize
+from slimlite.kernels.plain import convolution, normalization, pointwise, pooling, resize
 from slimlite.kernels.window import Array, Window
 
 __all__ = ["Activation", "Backend", "Prepared"]
@@ -133,6 +133,10 @@ class Backend:
         """Average pooling."""
         out[...] = pooling.avg_pool(x, window)
 
+    def avg_pool_grad(self, dy: Array, window: Window, out: Array) -> None:
+        """The gradient of average pooling."""
+        out[...] = pooling.avg_pool_grad(dy, window, out.shape)
+
     def resize(self, x: Array, how: resize.Sampling, out: Array) -> None:
         """Resize to the size of `out`."""
         out[...] = resize.resize(x, out.shape[1:3], how)
@@ -164,6 +168,28 @@ class Backend:
         out[...], dscale, doffset = normalization.batch_norm_grad(dy, x, scale, *moments, epsilon)
         return dscale, doffset
 
+    # The rest take arrays of any rank but zero.
+
     def relu_grad(self, dy: Array, y: Array, out: Array) -> None:
         """`dy` where the ReLU's output `y` is positive, and zero elsewhere."""
         out[...] = np.where(y > 0, dy, np.float32(0))
+
+    def pointwise(self, kernel: Callable[..., Array], inputs: Sequence[Array], out: Array) -> None:
+        """`kernel(*inputs)`, for a function that broadcasts and treats every element alike."""
+        out[...] = kernel(*inputs)
+
+    def curve(self, name: str, x: Array, out: Array) -> None:
+        """One of `plain.pointwise.CURVES`."""
+        out[...] = pointwise.CURVES[name](x)
+
+    def select(self, mask: Array, yes: Array, no: Array, out: Array) -> None:
+        """`np.where(mask, yes, no)`."""
+        out[...] = np.where(mask, yes, no)
+
+    def softmax(self, x: Array, out: Array) -> None:
+        """Probabilities along the last axis."""
+        out[...] = pointwise.softmax(x)
+
+    def batch_product(self, a: Array, b: Array, out: Array) -> None:
+        """`a @ b`, for stacks of matrices."""
+        out[...] = a @ b

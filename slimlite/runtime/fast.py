@@ -63,6 +63,10 @@ def _max_pool_grad(backend: Backend, op: Any, inputs: Sequence[Array], out: Arra
     backend.max_pool_grad(inputs[0], inputs[1], inputs[2], op.pool_window, out)
 
 
+def _avg_pool_grad(backend: Backend, op: Any, inputs: Sequence[Array], out: Array) -> None:
+    backend.avg_pool_grad(inputs[1], op.pool_window, out)
+
+
 def _depthwise_input_grad(backend: Backend, op: Any, inputs: Sequence[Array], out: Array) -> None:
     _, weights, dy = inputs
     backend.depthwise_input_grad(dy, weights, op.window(weights.shape[:2]), out)
@@ -82,7 +86,7 @@ DIRECT: dict[
 ] = {
     "MaxPool": (lambda backend, op, x, out: backend.max_pool(x[0], op.pool_window, out), (0,)),
     "AvgPool": (lambda backend, op, x, out: backend.avg_pool(x[0], op.pool_window, out), (0,)),
-    "ReluGrad": (lambda backend, op, x, out: backend.relu_grad(x[0], x[1], out), (0, 1)),
+    "AvgPoolGrad": (_avg_pool_grad, (1,)),
     "MaxPoolGrad": (_max_pool_grad, (0, 1, 2)),
     "Conv2DBackpropFilter": (_filter_grad, (0, 2)),
     "DepthwiseConv2dNativeBackpropFilter": (_filter_grad, (0, 2)),

@@ -16,8 +16,10 @@ from slimlite.graph.sizes import count, defined
 from slimlite.runtime.fast import DIRECT, BatchNorm, BatchNormGrad, Direct, Fast
 from slimlite.runtime.layer import Chain, Layer
 from slimlite.runtime.nodes import Node
+from slimlite.runtime.pointwise import Pointwise, suits
 from slimlite.runtime.program import Program
 from slimlite.runtime.store import Cell, Store
+from slimlite.runtime.volumes import VOLUMES, Volume
 
 __all__ = ["Fusion"]
 
@@ -57,7 +59,7 @@ class Fusion:
         self.remembered: dict[Node, list[Cell]] = {}
 
         placed: list[tuple[int, Fast | Node]] = []
-        for match in (self._layer, self._batch_norm, self._other):
+        for match in (self._layer, self._batch_norm, self._other, self._pointwise):
             for node in program.nodes:
                 fast = None if node in self._taken or node in self.remembered else match(node)
                 if fast is not None:
@@ -250,8 +252,11 @@ class Fusion:
         if node.type in DIRECT:
             images = [node.inputs[place] for place in DIRECT[node.type][1]]
             return Direct(node) if all(self._is_float32(slot, 4) for slot in images) else None
-        x = next((slot for slot in node.inputs if self._is_float32(slot, 4)), None)
         layout = getattr(node.definition, "data_format", "NHWC")
+        if node.type in VOLUMES:
+            fits = layout == "NDHWC" and self._is_float32(node.outputs[0], 5)
+            return Volume(node) if fits else None
+        x = next((slot for slot in node.inputs if self._is_float32(slot, 4)), None)
         if x is None or layout not in ("NHWC", "NCHW") or not node.outputs:
             return None
         sizes = self._program.sizes[x] or ()
@@ -260,3 +265,8 @@ class Fusion:
         chain = Chain(x, layout)
         self._extend(chain, node)
         return self._as_layer(chain) if chain.nodes else None
+
+    def _pointwise(self, node: Node) -> Fast | None:
+        if not node.outputs or self._program.dtypes[node.outputs[0]] is not dtypes.float32:
+            return None
+        return Pointwise(node) if suits(node, self._program.sizes[node.outputs[0]]) else None

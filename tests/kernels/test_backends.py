@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from slimlite.kernels.backend import Activation
+from slimlite.kernels.plain.pointwise import CURVES
 from slimlite.kernels.plain.resize import Sampling
 from slimlite.kernels.tuned import (
     TunedBackend,
@@ -12,6 +13,7 @@ from slimlite.kernels.tuned import (
     depthwise,
     elementwise,
     filter_grad,
+    pointwise,
     pooling,
     resize,
     tiles,
@@ -114,6 +116,7 @@ def check_pooling(backend, draw, shape, window):
     result = output_shape(shape, window, shape[3])
     x, dy = draw.input(shape, ties=draw.chance(0.5)), draw.input(result)
     agree(backend, draw, result, lambda b, out: b.avg_pool(x, window, out))
+    agree(backend, draw, shape, lambda b, out: b.avg_pool_grad(dy, window, out))
     y = agree(backend, draw, result, lambda b, out: b.max_pool(x, window, out), tolerance=0)
     y = draw.layout(y)
     agree(backend, draw, shape, lambda b, out: b.max_pool_grad(x, y, dy, window, out))
@@ -135,6 +138,20 @@ def check_affine(backend, draw, shape):
     x, residual = draw.input(shape), draw.maybe(shape)
     arguments = draw.maybe(shape[3:]), draw.maybe(shape[3:]), draw.activation(shape[3])
     agree(backend, draw, shape, lambda b, out: b.affine(*arguments)(x, residual, out))
+
+
+def check_pointwise(backend, draw, shape):
+    x, name = draw.input(shape), draw.choice(list(CURVES))
+    sizes = [draw.choice([1, size]) for size in shape[draw.integer(0, len(shape)) :]]
+    other = draw.input(sizes) if sizes else np.array(0.5, np.float32)
+    mask, kernel = draw.finite(shape) > 0, draw.choice([np.subtract, lambda a, b: a * b - a])
+    agree(backend, draw, shape, lambda b, out: b.curve(name, x, out), 1e-6)
+    agree(backend, draw, shape, lambda b, out: b.pointwise(kernel, [other, x], out), 0)
+    agree(backend, draw, shape, lambda b, out: b.select(mask, other, x, out), 0)
+    agree(backend, draw, shape, lambda b, out: b.softmax(x, out), 1e-6)
+    if len(shape) > 1:
+        right = draw.finite([*(draw.choice([1, size]) for size in shape[:-2]), shape[-1], 5])
+        agree(backend, draw, (*shape[:-1], 5), lambda b, out: b.batch_product(x, right, out))
 
 
 def check_resize(backend, draw, shape, size, method):
@@ -183,6 +200,24 @@ def test_batch_norm_and_its_gradients(backend, draws):
 def test_affine(backend, draws):
     for draw in draws:
         check_affine(backend, draw, draw.shape(square(1)))
+
+
+def test_pointwise_kernels(backend, draws, monkeypatch):
+    monkeypatch.setattr(pointwise, "_TILE", 500)
+    monkeypatch.setattr(tiles, "_WAKING", 100)
+    for draw in draws:
+        check_pointwise(backend, draw, draw.shape(square(1))[draw.integer(0, 3) :])
+
+
+@pytest.mark.parametrize("name", CURVES)
+def test_curves_keep_their_digits_everywhere(backend, name):
+    sizes = np.append(np.geomspace(1e-30, 1e30, 2001), [*np.linspace(0, 100, 9999), np.inf])
+    x, out = np.append(sizes, -sizes).astype(np.float32), garbage(2 * len(sizes))
+    backend.curve(name, x, out)
+    with np.errstate(all="ignore"):
+        exact = CURVES[name](x.astype(np.float64))
+    floor = 2e-7 if (backend.name, name) == ("numpy", "Elu") else 1e-37
+    np.testing.assert_allclose(out, exact, rtol=6e-7, atol=floor)
 
 
 def test_resize(backend, draws):

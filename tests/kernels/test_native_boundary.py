@@ -43,6 +43,7 @@ def calls():
         "affine": [4, row, row, finish, x, y, z, row, y, image()],
         "column_sums": [4, row, x, y, z, ones(1, 2, 16, dtype=float)],
         "relu_grad": [x, y, image()],
+        "curve": [1, x, image()],
     }
 
 

@@ -10,7 +10,7 @@ import pytest
 import slimlite as slim
 from slimlite import array, math, nn
 from slimlite.kernels.backend import Backend
-from slimlite.runtime import buffers
+from slimlite.runtime import buffers, pointwise
 from slimlite.runtime import session as session_module
 from slimlite.runtime.plan import step_observer
 from slimlite.runtime.steps import FastStep
@@ -77,6 +77,8 @@ ACTIVATIONS = {
 UNFUSABLE = [
     lambda x, a: x,
     lambda x, a: math.tanh(x),
+    lambda x, a: x * math.sigmoid(x),
+    lambda x, a: nn.elu(nn.softmax(x) - 0.1),
     lambda x, a: math.minimum(x, 0.0),
     lambda x, a: math.maximum(x, a * x),
     lambda x, a: x * nn.relu(x),
@@ -124,7 +126,8 @@ def random_layer(rng, x, earlier, layout):
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_random_networks_agree_with_the_interpreter(seed, either_backend):
+def test_random_networks_agree_with_the_interpreter(seed, either_backend, monkeypatch):
+    monkeypatch.setattr(pointwise, "_SMALLEST", 1 if seed % 2 else 500)
     rng, layout = np.random.default_rng(seed), "NCHW" if seed % 3 == 0 else "NHWC"
     x = slim.placeholder("float32", [8 if letter == "C" else None for letter in layout])
     tensors = [x]
@@ -297,3 +300,37 @@ def test_buffers_that_runs_no_longer_need_are_given_back():
     for _ in range(5):
         arena.finish_run()
     assert large() is None
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_volumes_and_their_gradients_agree_with_the_interpreter(seed, either_backend):
+    rng = np.random.default_rng(seed)
+    kernel, steps_ = rng.integers(1, 4, (2, 3))
+    options = {
+        "stride" if seed % 2 else "rate": steps_,
+        "padding": ["SAME", "VALID"][seed % 3 == 0],
+    }
+    x = slim.placeholder("float32", [None, None, None, None, 3])
+    y = slim.conv3d(x, 5, kernel, activation_fn=math.tanh, **options)
+    y = slim.conv3d_transpose(y, 2, kernel, steps_, activation_fn=None)
+    fetches, both = [y, *slim.gradients(y * y, [x, *slim.get_variables()])], sessions(rng)
+    shortest = 7 if options["padding"] == "VALID" else 1
+    for batch in (2, 0):
+        sizes = rng.integers(shortest, 10, 3)
+        assert_agree(both, fetches, {x: rng.standard_normal([batch, *sizes, 3])})
+
+
+@pytest.mark.parametrize("flips", [(False, False), (True, False), (False, True)])
+def test_attention_and_its_gradients_agree_with_the_interpreter(flips, either_backend):
+    rng, x = np.random.default_rng(0), slim.placeholder("float32", [None, 96, 96])
+    scores = nn.softmax(math.matmul(x, x[:1], *flips) * 0.1)
+    y = array.where(scores > 0.01, math.matmul(scores, x), -x)
+    feeds = {x: rng.standard_normal([3, 96, 96])}
+    assert_agree(sessions(rng), [scores, y, *slim.gradients(y, x)], feeds)
+
+
+@pytest.mark.parametrize("axes", [None, [0], [1, 2], [-1], [0, 1, 3], [1, -1]])
+def test_long_float32_sums_keep_their_digits(axes):
+    x = 100 + np.random.default_rng(0).random((3, 101, 67, 40), "float32")
+    exact = x.sum(axes and tuple(axes), np.float64)
+    np.testing.assert_allclose(math.reduce_sum(x, axes).numpy(), exact, rtol=3e-7)

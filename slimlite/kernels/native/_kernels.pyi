@@ -98,3 +98,5 @@ def column_sums(
     """
 
 def relu_grad(engine: Engine, dy: Array, y: Array, out: Array, /) -> None: ...
+def curve(engine: Engine, kind: int, x: Array, out: Array, /) -> None:
+    """Apply a sigmoid (0), tanh (1) or ELU (2)."""

@@ -11,6 +11,7 @@ from slimlite.kernels.native import _kernels, columns
 from slimlite.kernels.native.arguments import Engine, axes_of, finish_of, padded_length
 from slimlite.kernels.native.convolution import DepthwiseFilters, Filters, forward
 from slimlite.kernels.native.transposed import Transposed
+from slimlite.kernels.plain.pointwise import CURVES
 from slimlite.kernels.plain.resize import Sampling, sources
 from slimlite.kernels.tuned import TunedBackend
 from slimlite.kernels.tuned.memory import dense
@@ -165,4 +166,7 @@ class NativeBackend(TunedBackend):
             return columns.batch_norm_grad(self.engine, *arguments)
 
     def relu_grad(self, dy: Array, y: Array, out: Array) -> None:
-        _kernels.relu_grad(self.engine, dense(dy), dense(y), out)
+        _kernels.relu_grad(self.engine, *(dense(each).reshape(-1) for each in (dy, y, out)))
+
+    def curve(self, name: str, x: Array, out: Array) -> None:
+        _kernels.curve(self.engine, list(CURVES).index(name), dense(x).reshape(-1), out.reshape(-1))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 import numpy as np
 
 from slimlite.kernels.backend import Activation, Backend, Prepared
+from slimlite.kernels.plain import convolution as plain
 from slimlite.kernels.plain.resize import Sampling
-from slimlite.kernels.tuned import blas, filter_grad, normalization, pooling, resize
+from slimlite.kernels.tuned import blas, filter_grad, normalization, pointwise, pooling, resize
 from slimlite.kernels.tuned.convolution import Convolution
 from slimlite.kernels.tuned.depthwise import Depthwise
 from slimlite.kernels.tuned.elementwise import Affine, Epilogue
@@ -17,6 +19,8 @@ from slimlite.kernels.tuned.transposed import Phases, Transposed
 from slimlite.kernels.window import Array, Window
 
 __all__ = ["TunedBackend"]
+
+_LONGEST_SPREAD = 5  # In strides. The plain gradient of average pooling suits wider windows.
 
 
 class TunedBackend(Backend):
@@ -106,6 +110,15 @@ class TunedBackend(Backend):
             return super().avg_pool(x, window, out)
         pooling.avg_pool(x, window, out, self.threads)
 
+    def avg_pool_grad(self, dy: Array, window: Window, out: Array) -> None:
+        limits = (min(_LONGEST_SPREAD * s, n) for s, n in zip(window.stride, out.shape[1:3]))
+        if not dy.size or any(size > limit for size, limit in zip(window.size, limits)):
+            return super().avg_pool_grad(dy, window, out)
+        ones = np.ones((*window.size, out.shape[3], 1), np.float32)
+        image = np.ones((1, *out.shape[1:3], 1), np.float32)
+        shares = dy / plain.depthwise(image, ones[:, :, :1], window)
+        self.depthwise_input_grad(shares, ones, window, out)
+
     def resize(self, x: Array, how: Sampling, out: Array) -> None:
         if not (x.size and out.size):
             return super().resize(x, how, out)
@@ -137,3 +150,23 @@ class TunedBackend(Backend):
 
     def relu_grad(self, dy: Array, y: Array, out: Array) -> None:
         normalization.relu_grad(dy, y, out, self.threads)
+
+    def pointwise(self, kernel: Callable[..., Array], inputs: Sequence[Array], out: Array) -> None:
+        def into(*tiles: Array, out: Array) -> None:
+            out[...] = kernel(*tiles)
+
+        pointwise.tiled(kernel if isinstance(kernel, np.ufunc) else into, inputs, out, self.threads)
+
+    def curve(self, name: str, x: Array, out: Array) -> None:
+        pointwise.tiled(pointwise.CURVES[name], [x], out, self.threads)
+
+    def select(self, mask: Array, yes: Array, no: Array, out: Array) -> None:
+        pointwise.tiled(pointwise.select, [mask, yes, no], out, self.threads)
+
+    def softmax(self, x: Array, out: Array) -> None:
+        if x.size:
+            pointwise.softmax(x, out, self.threads)
+
+    def batch_product(self, a: Array, b: Array, out: Array) -> None:
+        if out.size:
+            pointwise.batch_product(a, b, out, self.threads)

@@ -68,6 +68,8 @@ typedef struct {
     float *output;
 } Resize;
 
+typedef enum { SIGMOID, TANH, ELU } Curve;
+
 /* `size` values in rows of `period`, with one of each term for each column. The last row may be
  * short. Where there is a `gate`, `dy` counts as zero unless the gate is positive. */
 typedef struct {
@@ -78,6 +80,7 @@ typedef struct {
     float *output;
     double *parts;
     i64 groups;
+    Curve curve;
 } Columns;
 
 typedef enum { DEPTHWISE, MAX_POOL, AVG_POOL } Reduction;
@@ -97,6 +100,7 @@ typedef struct {
     void (*affine)(Run *, const Columns *);
     void (*column_sums)(Run *, const Columns *);
     void (*relu_grad)(Run *, const Columns *);
+    void (*curve)(Run *, const Columns *);
 } Kernels;
 
 extern const Kernels baseline_kernels;

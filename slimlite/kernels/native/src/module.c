@@ -218,6 +218,17 @@ FUNCTION(relu_grad) {
     return call_close(&call);
 }
 
+FUNCTION(curve) {
+    ARGUMENTS(3, *kind, *x, *out);
+    long kind = !call.failed && PyLong_Check(in.kind) ? PyLong_AsLong(in.kind) : -1;
+    require(&call, kind >= SIGMOID && kind <= ELU, "there is no such curve");
+    Array x = borrow(&call, in.x, "x", 0);
+    Columns p = {x.size, .x = x.data, .curve = call.failed ? SIGMOID : (Curve)kind};
+    p.output = borrow_sized(&call, in.out, "out", WRITABLE, p.size, 1, 1);
+    if (call_start(&call) && p.size) call.kernels->curve(&call.run, &p);
+    return call_close(&call);
+}
+
 #define METHOD(name) {#name, (PyCFunction)(void (*)(void))name, METH_FASTCALL, NULL}
 
 static PyMethodDef methods[] = {
@@ -235,6 +246,7 @@ static PyMethodDef methods[] = {
     METHOD(affine),
     METHOD(column_sums),
     METHOD(relu_grad),
+    METHOD(curve),
     {NULL},
 };
 

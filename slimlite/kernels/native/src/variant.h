@@ -15,6 +15,7 @@
 #include "sliding.h"
 
 #include "columns.h"
+#include "curves.h"
 #include "resize.h"
 
 const Kernels KERNELS = {
@@ -31,4 +32,5 @@ const Kernels KERNELS = {
     .affine = affine,
     .column_sums = column_sums,
     .relu_grad = relu_grad,
+    .curve = curve,
 };
