@@ -305,14 +305,14 @@ def test_buffers_that_runs_no_longer_need_are_given_back():
 @pytest.mark.parametrize("seed", range(12))
 def test_volumes_and_their_gradients_agree_with_the_interpreter(seed, either_backend):
     rng = np.random.default_rng(seed)
-    kernel, steps_ = rng.integers(1, 4, (2, 3))
+    kernel, gaps = rng.integers(1, 4, (2, 3))
     options = {
-        "stride" if seed % 2 else "rate": steps_,
+        "stride" if seed % 2 else "rate": gaps,
         "padding": ["SAME", "VALID"][seed % 3 == 0],
     }
     x = slim.placeholder("float32", [None, None, None, None, 3])
     y = slim.conv3d(x, 5, kernel, activation_fn=math.tanh, **options)
-    y = slim.conv3d_transpose(y, 2, kernel, steps_, activation_fn=None)
+    y = slim.conv3d_transpose(y, 2, kernel, gaps, activation_fn=None)
     fetches, both = [y, *slim.gradients(y * y, [x, *slim.get_variables()])], sessions(rng)
     shortest = 7 if options["padding"] == "VALID" else 1
     for batch in (2, 0):
