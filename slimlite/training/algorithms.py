@@ -12,6 +12,7 @@ from typing import Any
 from slimlite.graph import DType, Operand, Operation, Tensor, TensorLike, control_dependencies
 from slimlite.ops import assign, group
 from slimlite.training import rules
+from slimlite.training.embeddings import row_uses
 from slimlite.training.optimizer import Optimizer
 from slimlite.training.slots import filled_slot
 from slimlite.variables import Variable
@@ -36,6 +37,8 @@ class _RuleOptimizer(Optimizer):
         settings: The attributes that hold the op's scalars, under TensorFlow's private names,
             since scripts read `optimizer._lr`.
     """
+
+    _skips_unused_rows = True
 
     def __init__(
         self,
@@ -75,7 +78,9 @@ class _RuleOptimizer(Optimizer):
         if var.dtype not in self._scalars:
             self._scalars[var.dtype] = [self._scalar(each, var) for each in self._setting_values()]
         slots = [self._own_slot(var, slot) for slot in self._first_values]
-        return self._rule(var, *slots, grad, *self._scalars[var.dtype])
+        inputs = var, *slots, grad, *self._scalars[var.dtype]
+        uses = row_uses(grad) if self._skips_unused_rows else None
+        return self._rule(*inputs) if uses is None else rules.SparseApply(self._rule)(*inputs, uses)
 
 
 class GradientDescentOptimizer(_RuleOptimizer):
@@ -112,6 +117,8 @@ class MomentumOptimizer(_RuleOptimizer):
 
 class AdamOptimizer(_RuleOptimizer):
     """Adam, with the slots "m" and "v". `epsilon` is added before the bias is corrected."""
+
+    _skips_unused_rows = False
 
     def __init__(
         self,

@@ -21,6 +21,7 @@ __all__ = [
     "ApplyGradientDescent",
     "ApplyMomentum",
     "ApplyRMSProp",
+    "SparseApply",
 ]
 
 _BLOCK = 32768  # Elements at a time, so that a rule's many passes stay in the cache.
@@ -78,6 +79,31 @@ class Apply(Updating):
                 # all arithmetic on them many times slower. TensorFlow flushes them too.
                 for slot in blocks[1:]:
                     slot *= np.abs(slot) >= _SMALLEST_NORMAL
+        return after
+
+
+class SparseApply(Apply):
+    """Applies another rule to only those rows for which one more input, a vector, is not 0."""
+
+    dense: Apply
+
+    @property
+    def signature(self) -> str:  # type: ignore[override]
+        return self.dense.signature
+
+    @property
+    def type(self) -> str:
+        return f"Sparse{self.dense.type}"
+
+    def shape(self, variable: Spec, value: Spec, *rest: Spec) -> Sizes:
+        return self.dense.shape(variable, value, *rest[:-1])
+
+    def _stepped(self, before: list[Array], gradient: Array, scalars: list[Any]) -> list[Array]:
+        rows, after = np.flatnonzero(scalars[-1]), [each.copy() for each in before]
+        used = gradient.reshape(before[0].shape)[rows].reshape(-1)
+        changed = self.dense._stepped([each[rows] for each in before], used, scalars[:-1])
+        for whole, part in zip(after, changed):
+            whole[rows] = part
         return after
 
 

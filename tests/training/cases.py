@@ -162,6 +162,27 @@ for label, make in OPTIMIZERS.items():
     case(optimizer, label, make)
 
 
+def embeddings(tf, slim, make):
+    """Each step gathers other rows. Only the last table has a dense gradient as well."""
+    ids = tf.placeholder("int32", [None])
+    names = "plain", "twice", "clipped", "decayed"
+    tables = [tf.get_variable(name, initializer=draw(6, 4, 1) + 0.5) for name in names]
+    rows = [tf.nn.embedding_lookup(table, ids) for table in tables] + [tf.gather(tables[1], [2])]
+    loss = tf.reduce_sum(tf.square(tf.concat(rows, 0))) + tf.nn.l2_loss(tables[3])
+    made = make(tf.train)
+    pairs = made.compute_gradients(loss)
+    scaled = slim.learning.multiply_gradients(pairs[2:3], {"clipped": 2.0})
+    pairs[2:3] = slim.learning.clip_gradient_norms(scaled, 1.5)
+    step, session = made.apply_gradients(pairs), started(tf)
+    for batch in ([0, 1], [1], [2, 1], [0]):
+        session.run(step, {ids: batch})
+    return {"tables": session.run(tf.concat(tables, 1))}
+
+
+for label, make in OPTIMIZERS.items():
+    case(embeddings, label, make)
+
+
 @case
 def two_optimizers_in_float64(tf, slim):
     w = tf.Variable(np.array([1.0, -2.0]), name="w")

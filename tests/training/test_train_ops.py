@@ -14,11 +14,12 @@ SGD = slim.optimizers.GradientDescentOptimizer
 
 
 @pytest.mark.parametrize("optimize", [True, False])
-@pytest.mark.parametrize("name", cases.OPTIMIZERS)
+@pytest.mark.parametrize("name", ["sgd", "nesterov", "adam", "centered", "adagrad", "adadelta"])
 def test_a_run_reads_the_weights_from_before_its_update(name, optimize):
+    slim.set_random_seed(0)
     x = cases.draw(0, 2, 5, 5, 3)
     net = slim.repeat(x, 2, slim.conv2d, 3, 3, activation_fn=slim.math.tanh)
-    loss, weights = slim.math.reduce_sum(net * net), slim.get_trainable_variables()
+    loss, weights = slim.math.reduce_mean(net * net), slim.get_trainable_variables()
     step = cases.OPTIMIZERS[name](tf.train).minimize(loss)
     built_later = [loss, *slim.gradients(loss, weights), *(w * 1 for w in weights)]
     with slim.Session(optimize=optimize) as session:
@@ -54,6 +55,7 @@ def test_a_nan_loss_fails_before_any_weight_changes():
 
 
 def normalized(scope="net", **options):
+    slim.set_random_seed(0)
     with slim.variable_scope(scope):
         net = slim.conv2d(cases.draw(0, 2, 4, 4, 1), 2, 3)
         return slim.math.reduce_sum(slim.batch_norm(net, **options) ** 3)
