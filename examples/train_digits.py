@@ -86,7 +86,7 @@ def evaluate(data, num_classes, logdir):
     images, labels = inputs()
     logits = lenet(images, num_classes, is_training=False, keep_prob=1.0)
     accuracy, update = slim.metrics.streaming_accuracy(slim.math.argmax(logits, 1), labels)
-    slim.summary.scalar("accuracy", accuracy)
+    slim.summary.scalar("held_out/accuracy", accuracy)
     feeds = [{images: x, labels: y} for x, y in zip(*(np.array_split(each, 10) for each in data))]
     return slim.evaluation.evaluate_once(
         "", logdir, logdir / "test", eval_op=update, final_op=accuracy, feeds=feeds
@@ -96,7 +96,12 @@ def evaluate(data, num_classes, logdir):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--logdir", type=Path, default=Path("runs"), help="where to save")
-    parser.add_argument("--steps", type=int, default=600, help="fine-tuning takes a quarter more")
+    parser.add_argument(
+        "--steps",
+        type=int,
+        default=600,
+        help="steps on the digits; fine-tuning takes a quarter as many",
+    )
     parser.add_argument("--keep-prob", type=float, default=0.5, help="1 turns dropout off")
     options = parser.parse_args()
     digits, parity = options.logdir / "digits", options.logdir / "parity"
