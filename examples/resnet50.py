@@ -139,7 +139,11 @@ def main():
     scores = slim.run(probabilities, {images: batch})[0]
     for index in np.argsort(-scores)[:5]:
         print(f"{scores[index]:6.1%}  {labels[str(index)]}")
-    print(f"Wrote {slim.report(outputs, options.report, {images: batch}, title='ResNet-50')}")
+    try:
+        page = slim.report(outputs, options.report, {images: batch}, title="ResNet-50")
+    except OSError as error:
+        parser.exit(1, f"{error}\n")
+    print(f"Wrote {page}")
     if options.save:
         print(f"Saved {slim.save(options.save)}")
 

@@ -27,10 +27,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     """Build the model, restore it and export it."""
+    from slimlite.errors import import_extra
     from slimlite.export import export_onnx
     from slimlite.graph.sizes import show
     from slimlite.inspection.files import check_writable
 
+    import_extra("onnx", "onnx", "Exporting to ONNX")
     if os.path.exists(options.output):
         check_writable(options.output, ".onnx")
     shape = None
