@@ -24,18 +24,18 @@ class CheckpointReader:
     """The entries of a V1 or V2 checkpoint, read on demand. No file stays open between calls.
 
     Args:
-        path: A prefix, any file of a checkpoint, a state file, or a folder.
+        filepattern: A prefix, any file of a checkpoint, a state file, or a folder.
 
     Attributes:
-        prefix: The prefix (or V1 file) that `path` led to.
+        prefix: The prefix (or V1 file) that it led to.
 
     Raises:
         NotFoundError: There is no such checkpoint.
         DataLossError: Its list of entries is damaged.
     """
 
-    def __init__(self, path: PathLike) -> None:
-        self.prefix = resolve(path)
+    def __init__(self, filepattern: PathLike) -> None:
+        self.prefix = resolve(filepattern)
         # Reading comes later, perhaps from another working directory.
         where = os.path.join("" if os.path.isabs(self.prefix) else os.getcwd(), self.prefix)
         self._source: V1Checkpoint | V2Checkpoint

@@ -68,12 +68,12 @@ def write_checkpoint(prefix: PathLike, tensors: Mapping[str, ArrayLike]) -> None
                     _sweep(prefix)
 
 
-def remove_checkpoint(prefix: PathLike) -> None:
+def remove_checkpoint(checkpoint_prefix: PathLike) -> None:
     """Remove the files of the checkpoint at exactly this prefix, if there are any.
 
     Where both formats share the prefix, the V1 file stays.
     """
-    prefix = as_path(prefix)
+    prefix = as_path(checkpoint_prefix)
     with files.explained("remove", prefix), files.folder_lock(os.path.dirname(prefix)):
         # The index goes first, so that a crash cannot leave one without its data.
         if os.path.lexists(prefix + ".index"):

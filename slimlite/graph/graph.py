@@ -234,6 +234,9 @@ class Graph:
         """Refuse any further change, which catches ops that are made in a loop by mistake."""
         self.finalized = True
 
+    def _unsafe_unfinalize(self) -> None:  # Old programs call this after making a Supervisor.
+        self.finalized = False
+
     def _check_not_finalized(self) -> None:
         if self.finalized:
             raise RuntimeError("Graph is finalized and cannot be modified.")

@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
+from slimlite.errors import UnimplementedError
 from slimlite.graph.definition import Definition
 from slimlite.graph.hooks import hooks
 from slimlite.graph.tensor import Tensor
@@ -78,6 +79,11 @@ class Operation:
                     self._tensors[index] = weakref.ref(tensor)
                 found.append(tensor)
         return found
+
+    @property
+    def node_def(self) -> NoReturn:
+        """Not supported."""
+        raise UnimplementedError("slimlite has no NodeDefs. Use name, type, inputs and get_attr.")
 
     def values(self) -> tuple[Tensor, ...]:
         """The same as `outputs`."""

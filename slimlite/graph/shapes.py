@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, overload
+from typing import Any, NoReturn, overload
 
+from slimlite.errors import UnimplementedError
 from slimlite.graph import sizes as rules
 from slimlite.graph.sizes import Size, Sizes
 
@@ -47,7 +48,10 @@ def _binary(function: Callable[[int, int], Any], flip: bool = False) -> Callable
 
 
 class Dimension:
-    """The size of one axis. It works as an int once known; `value` is None until then."""
+    """The size of one axis. It works as an int once known; `value` is None until then.
+
+    As in TensorFlow 1.15, every Dimension is true, even an unknown one.
+    """
 
     __slots__ = ("value",)
 
@@ -75,9 +79,6 @@ class Dimension:
                 "or read the size as a tensor with shape(x)[axis]."
             )
         return self.value
-
-    def __bool__(self) -> bool:
-        return bool(self.value)
 
     def __hash__(self) -> int:
         return hash(self.value)
@@ -145,6 +146,10 @@ class TensorShape:
         if self.sizes is None:
             raise ValueError("as_list() is not defined on an unknown TensorShape.")
         return list(self.sizes)
+
+    def as_proto(self) -> NoReturn:
+        """Not supported."""
+        raise UnimplementedError("slimlite has no TensorShapeProto. Use as_list().")
 
     def num_elements(self) -> Size:
         """The product of the sizes, if all are known."""

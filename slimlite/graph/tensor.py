@@ -82,6 +82,12 @@ class Operand:
         """The same as `shape`."""
         return self.shape
 
+    # Old programs use these two, though they are private.
+    _shape = shape
+
+    def _shape_as_list(self) -> list[Any] | None:
+        return self.shape.as_list() if self.shape else None
+
     def set_shape(self, shape: Any) -> None:
         """Add to what is known of the shape.
 

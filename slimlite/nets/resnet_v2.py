@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from slimlite.graph import Tensor, TensorLike
 from slimlite.layers import batch_norm, conv2d, utils
+from slimlite.nets import resnet_utils as resnet_utils  # Old programs reach it from here.
 from slimlite.nets.parts import LINEAR, Output, image_size
 from slimlite.nets.resnet_utils import (
     Block,

@@ -292,7 +292,8 @@ class _OwnSession(Session):
                         f"{cell.op.name} was given its value in the Session made at "
                         f"{self._set_elsewhere[cell.op]}, which initializing it here would hide. "
                         "Use that Session: call its run(), or work inside `with session:` or "
-                        "`with session.as_default():`.",
+                        "`with session.as_default():`. If it is closed, load a checkpoint with "
+                        "slim.restore.",
                         op=cell.op,
                     )
             self.run([vars(cell.op.definition)["initializer"] for cell in missing])

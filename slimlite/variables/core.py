@@ -19,7 +19,7 @@ from slimlite.graph import (
     graph_of,
 )
 from slimlite.graph.sizes import defined, merge
-from slimlite.ops import basic, control, state
+from slimlite.ops import basic, control, filling, layout, scattering, state
 from slimlite.ops.base import convert_to_tensor
 from slimlite.runtime import Session, session_for
 
@@ -184,6 +184,20 @@ class Variable(Operand):
     ) -> Any:
         """An op that subtracts from it."""
         return _updated(state.assign_sub(self, delta, name=name), read_value)
+
+    def __getitem__(self, key: Any) -> Tensor:
+        """A slice of its value, with an `assign` that makes an op to set that slice."""
+        part: Tensor = self.as_tensor()[key]
+
+        def assign(value: TensorLike, name: str | None = None) -> Tensor:
+            sizes, flat = basic.shape(self), layout.reshape(self.read_value(), [-1])
+            places = layout.reshape(filling.range_(basic.size(self)), sizes)[key]
+            values = filling.broadcast_to(convert_to_tensor(value, self.dtype), basic.shape(places))
+            flat = scattering.tensor_scatter_nd_update(flat, places[..., None], values)
+            return state.assign(self, layout.reshape(flat, sizes), name=name)
+
+        vars(part)["assign"] = assign
+        return part
 
     def __deepcopy__(self, memo: Any) -> Variable:
         return self

@@ -84,7 +84,9 @@ class Saver:
         indexes = {os.fspath(path): f"{os.fspath(path)}.index" for path in checkpoint_paths}
         self._saved = {p: os.path.getmtime(i) for p, i in indexes.items() if os.path.exists(i)}
 
-    set_last_checkpoints = recover_last_checkpoints
+    def set_last_checkpoints(self, last_checkpoints: Iterable[Path]) -> None:
+        """The same as `recover_last_checkpoints`."""
+        self.recover_last_checkpoints(last_checkpoints)
 
     def restore(self, sess: Session, save_path: Path) -> None:
         """Set the variables in `sess`. See `slim.restore` for the paths and errors."""

@@ -67,6 +67,14 @@ class VariableScope:
         """From now on, get existing variables in this scope instead of making them."""
         self.reuse = True
 
+    @property
+    def _reuse(self) -> Reuse:  # Old programs set this to False, which nothing public does.
+        return self.reuse
+
+    @_reuse.setter
+    def _reuse(self, reuse: Reuse) -> None:
+        self.reuse = reuse
+
     def set_initializer(self, initializer: Any) -> None:
         """Set the default initializer."""
         self.initializer = initializer

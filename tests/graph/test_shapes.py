@@ -87,3 +87,7 @@ def test_a_dtype_equals_each_spelling_of_itself():
     assert (dtypes.uint8.max, dtypes.int8.min, dtypes.float16.size) == (255, -128, 2)
     with pytest.raises(TypeError, match="'float33' is not a dtype"):
         as_dtype("float33")
+
+
+def test_every_dimension_is_true_as_in_tensorflow():
+    assert Dimension(None) and Dimension(0)

@@ -123,3 +123,18 @@ def test_a_scope_remembers_hints_and_refuses_a_partitioner():
             assert (inner.caching_device, inner.use_resource) == ("/cpu:0", True)
     with pytest.raises(slim.errors.UnimplementedError, match="partitioner"):
         outer.set_partitioner(max)
+
+
+def test_reuse_can_be_turned_off_as_old_programs_do():
+    with slim.variable_scope("net", reuse=True) as scope:
+        scope._reuse = False
+        assert slim.get_variable("new", []).name == "net/new:0"
+
+
+@pytest.mark.parametrize("key", [0, (1, 2), (slice(None), slice(None, None, -2)), (..., None, 1)])
+def test_a_slice_of_a_variable_can_be_assigned(key):
+    expected = np.zeros((2, 3), "float32")
+    variable, values = slim.Variable(expected), np.arange(1, 1 + expected[key].size)
+    expected[key] = values = values.reshape(expected[key].shape)
+    slim.run(variable[key].assign(values.tolist()))
+    np.testing.assert_array_equal(variable.numpy(), expected)
