@@ -45,7 +45,7 @@ def _refuse(message: str) -> int:
 
 def main(options: argparse.Namespace) -> int:
     """Run the script in this process, as `python` would. Its `SystemExit` passes through."""
-    from slimlite.compat import install
+    from slimlite.compat.importing import install, pass_on
 
     argv = options.argv[options.argv[:1] == ["--"] :]
     if not argv:
@@ -62,6 +62,7 @@ def main(options: argparse.Namespace) -> int:
     folder = os.getcwd() if options.module else os.path.dirname(os.path.realpath(script))
     if not getattr(sys.flags, "safe_path", sys.flags.isolated):
         sys.path[0] = folder
+    pass_on()
     sys.argv = argv
     module = sys.modules["__main__"] = ModuleType("__main__")
     vars(module)["__builtins__"] = builtins

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -12,7 +13,7 @@ from slimlite.compat.old_names import restore_old_names
 from slimlite.graph import keep_every_op
 from slimlite.scoping import warn
 
-__all__ = ["install"]
+__all__ = ["install", "pass_on", "take_over"]
 
 
 class _Importer:
@@ -58,3 +59,18 @@ def install() -> bool:
     keep_every_op()
     restore_old_names()
     return True
+
+
+def pass_on() -> None:
+    """Make the Python processes that this one starts get slimlite when they import TensorFlow."""
+    folder = os.path.join(os.path.dirname(os.path.abspath(__file__)), "stand_ins")
+    sys.path.insert(1, folder)  # Which multiprocessing hands to the processes that it spawns.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [folder, os.getenv("PYTHONPATH")]))
+
+
+def take_over(name: str) -> None:
+    """Install, and replace the stand-in that is being imported under this name."""
+    if name in ROOTS:
+        del sys.modules[name]
+        install()
+        sys.modules[name] = module_at(name)

@@ -13,6 +13,7 @@ __all__ = [
     "MATH",
     "NN",
     "SLIM",
+    "SUMMARY",
     "TOP",
 ]
 
@@ -187,6 +188,11 @@ get_log_device_placement is_finite is_inf is_nan is_non_decreasing is_numeric_te
 is_strictly_increasing set_log_device_placement
 """
 
+SUMMARY = """
+Event FileWriter FileWriterCache SessionLog Summary SummaryDescription TaggedRunMetadata audio
+get_summary_description histogram image initialize merge merge_all scalar tensor_summary text
+"""
+
 DTYPES = """
 DType QUANTIZED_DTYPES as_dtype as_string bfloat16 bool cast complex complex128 complex64 double
 float16 float32 float64 half int16 int32 int64 int8 qint16 qint32 qint8 quint16 quint8 resource
@@ -251,7 +257,7 @@ get_variable_full_name get_variables get_variables_by_name get_variables_by_suff
 get_variables_to_restore global_variable has_arg_scope init_from_checkpoint is_tensor list_variables
 load_and_remap_matrix_initializer load_checkpoint load_embedding_initializer
 load_linear_multiclass_bias_initializer load_variable load_variable_slot_initializer local_variable
-model_variable nest prepend_name_scope py_func reduce_sum_n remove_squeezable_dimensions smart_case
+model_variable nest prepend_name_scope reduce_sum_n remove_squeezable_dimensions smart_case
 smart_cond smart_constant_value sort strip_name_scope variable with_same_shape with_shape
 zero_initializer
 """

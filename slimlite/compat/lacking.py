@@ -13,7 +13,7 @@ __all__ = ["Placeholder", "advice", "explain", "is_special", "spelt"]
 
 # The first pattern that is found in a name, as `spelt` gives it, decides.
 _ADVICE = {
-    r"\.keras\b": ("Keras is not included. Build the model with slim's layers or with tf.layers."),
+    r"\.keras\b": "Keras is not included. Build the model with slim's layers or with tf.layers.",
     r"graph_?def|meta_?graph|graph_util|NodeDef|AttrValue|saved_model|freeze_graph|write_graph"
     r"|\.lite\b|graph_pb2|optimize_for_inference": (
         "GraphDefs and MetaGraphs (.pb and .meta files) are not read or written. Build the model "
@@ -23,10 +23,10 @@ _ADVICE = {
     r"rnn|lstm|GRUCell|seq2seq": (
         "There are no RNN cells. Write the step with matmul, and repeat it in a Python loop."
     ),
-    r"decode_(gif|and_crop)|contrib\.image": (
+    r"decode_(gif|and_crop)|jpeg_quality|contrib\.image": (
         "Do this with Pillow or OpenCV, outside the graph or in tf.py_func."
     ),
-    r"queue|^tf\.(contrib\.|python\.)?data\b|^slim\.data|Reader$|_reader|_producer$|tf_?record"
+    r"queue|^tf\.(contrib\.|python\.)?data\b|^(slim|tf\.contrib\.slim)\.data|Reader$|_reader|_producer$|tf_?record"
     r"|python_io|^tf\.train\.(maybe_)?(shuffle_)?batch|example|Feature|List$|decode_(raw|csv)": (
         "There are no queues, readers or tf.data. Load batches with NumPy and feed them to "
         "placeholders."
@@ -48,6 +48,13 @@ _ADVICE = {
         "There are no Estimators and no distributed training. Train with slim.learning.train or "
         "with a Session."
     ),
+    r"Monitored|Hook|Scaffold": (
+        "There are no monitored sessions or hooks. Train with slim.learning.train, "
+        "tf.train.Supervisor or a Session."
+    ),
+    r"load_(op_)?library": "Compiled ops cannot be loaded. Write the op with NumPy in tf.py_func.",
+    r"\.quantize\b": "Graphs are not rewritten for quantization. Leave that step out.",
+    r"\.test\.|test_util": "TensorFlow's test tools are not included. Use unittest or pytest.",
     r"profiler|tfprof|timeline|RunMetadata": (
         "To time a run or count its operations, use slimlite.profile or slimlite.describe."
     ),
@@ -104,6 +111,13 @@ class Placeholder(ModuleType):
         raise UnimplementedError(explain(self.__name__))
 
     __call__ = __getitem__ = __iter__ = __int__ = __float__ = __index__ = __array__ = _refuse
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):  # As in `mode == ModeKeys.TRAIN`, which has no true answer.
+            self._refuse()
+        return self is other
+
+    __hash__ = ModuleType.__hash__
 
     def __instancecheck__(self, instance: object) -> bool:
         return False  # Nothing can have been made of it.

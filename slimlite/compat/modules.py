@@ -33,10 +33,11 @@ class Namespace(ModuleType):
         if value is not _ABSENT:
             vars(self)[name] = value
             return value
-        if f"{self._path}.{name}" in MENTIONED and _at_a_dot(sys._getframe(1)):
-            return module_at(f"{self._path}.{name}")
         if is_special(name):
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        path, frame = f"{self._path}.{name}", sys._getframe(1)
+        if _at_a_dot(frame) and (path in MENTIONED or _among_bases(frame)):
+            return module_at(path)
         # Naming no object keeps Python from adding a guess of its own to the traceback.
         raise AttributeError(self._explain(name), name="", obj=None)
 
@@ -65,6 +66,16 @@ class Namespace(ModuleType):
 def _at_a_dot(frame: FrameType) -> bool:
     """Whether a frame is evaluating `a.b`, as opposed to calling `hasattr` or `getattr`."""
     return opcode.opname[frame.f_code.co_code[frame.f_lasti]] in ("LOAD_ATTR", "LOAD_METHOD")
+
+
+def _among_bases(frame: FrameType) -> bool:
+    """Whether a frame is within the parentheses of `class Name(...):`."""
+    for code in frame.f_code.co_code[frame.f_lasti :: -2]:
+        if opcode.opname[code] == "LOAD_BUILD_CLASS":
+            return True
+        if opcode.opname[code].startswith(("STORE_", "CALL")):
+            break
+    return False
 
 
 def adopt(module_name: str, path: str) -> None:
@@ -101,13 +112,8 @@ def _contents(path: str) -> Contents:
 def _follow(reference: str) -> Any:
     """What "module" or "module:name" refers to. A leading dot stands for the slimlite package."""
     path, _, name = reference.partition(":")
-    try:
-        module = importlib.import_module(path, "slimlite") if path[0] == "." else module_at(path)
-    except ModuleNotFoundError as error:
-        if not f"slimlite{path}".startswith(str(error.name)):
-            raise
-        return _ABSENT
-    return getattr(module, name, _ABSENT) if name else module
+    module = importlib.import_module(path, "slimlite") if path[0] == "." else module_at(path)
+    return getattr(module, name) if name else module
 
 
 def _find(path: str, name: str) -> Any:
@@ -123,9 +129,7 @@ def _find(path: str, name: str) -> Any:
                     return value
             elif name in getattr(source, "__all__", ()):
                 return getattr(source, name)
-    if child in PATHS and not isinstance(module := module_at(child), Placeholder):
-        return module
-    return _ABSENT
+    return module_at(child) if child in PATHS else _ABSENT
 
 
 def _candidates(path: str) -> set[str]:

@@ -4,34 +4,57 @@ from __future__ import annotations
 
 import collections
 import collections.abc
+import inspect
+import math
 import time
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 __all__ = ["OLD_NAMES", "restore_old_names"]
 
+
+class ArgSpec(NamedTuple):
+    """What `inspect.getargspec` gave."""
+
+    args: list[str]
+    varargs: str | None
+    keywords: str | None
+    defaults: tuple[Any, ...] | None
+
+
 OLD_NAMES: dict[ModuleType, dict[str, Any]] = {
     np: {
         **{kind.__name__: kind for kind in (bool, complex, float, int, object, str)},
         "Inf": np.inf,
+        "NAN": np.nan,
         "NINF": -np.inf,
+        "PINF": np.inf,
         "NaN": np.nan,
         "alltrue": np.all,
         "asscalar": lambda a: a.item(),
+        "asfarray": lambda a, dtype=float: np.asarray(a, np.result_type(dtype, 1.0)),
+        "cumproduct": np.cumprod,
         "float_": np.float64,
         "infty": np.inf,
         "int0": np.intp,
+        "mat": np.asmatrix,
+        "math": math,
         "product": np.prod,
         "round_": np.round,
+        "row_stack": np.vstack,
         "string_": np.bytes_,
+        "unicode": str,
         "unicode_": np.str_,
     },
+    np.lib: {"pad": np.pad},
     collections: {
-        name: getattr(collections.abc, name)
-        for name in ("Callable", "Iterable", "Mapping", "MutableMapping", "Sequence")
+        name: kind
+        for name, kind in vars(collections.abc).items()
+        if name[0].isupper() and name != "ByteString"
     },
+    inspect: {"getargspec": lambda func: ArgSpec(*inspect.getfullargspec(func)[:4])},
     time: {"clock": time.perf_counter},
 }
 

@@ -6,7 +6,9 @@ one of slimlite's.
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,7 +51,7 @@ class Contents:
         return not self.only or name in self._allowed
 
 
-_VERSION = "1.15.5"
+_VERSIONS = {"VERSION": "1.15.5", "GIT_VERSION": "slimlite"}
 _ADAPTERS = ".compat.adapters"
 _GENERAL = f"{_ADAPTERS}.general"
 _HINTS = f"{_ADAPTERS}.hints"
@@ -87,6 +89,13 @@ _DTYPES: dict[str, Any] = {
     "double": ".graph.dtypes:float64",
     "half": ".graph.dtypes:float16",
 }
+_CONVOLUTIONS: dict[str, Any] = {
+    "SeparableConvolution2D": "tensorflow.layers:SeparableConv2D",
+    **{
+        f"Convolution{kind}": f"tensorflow.layers:Conv{kind}"
+        for kind in ("1D", "2D", "2DTranspose", "3D", "3DTranspose")
+    },
+}
 _EVENTS: dict[str, Any] = {
     name: f".training.events:{name}"
     for name in ("Event", "HistogramProto", "SessionLog", "Summary")
@@ -96,7 +105,12 @@ _PUBLIC: dict[str, Contents | str] = {
     "": Contents(
         *_CORE,
         only=known.TOP,
-        values={"__version__": _VERSION, "VERSION": _VERSION, "newaxis": None},
+        values={
+            **_VERSIONS,
+            "__file__": os.path.join(os.path.dirname(__file__), "v1", "__init__.py"),
+            "__version__": _VERSIONS["VERSION"],
+            "newaxis": None,
+        },
         OpError=".errors:OpError",
         get_logger=f"{_ADAPTERS}.logs:get_logger",
         make_template=f"{_ADAPTERS}.templates:make_template",
@@ -106,20 +120,28 @@ _PUBLIC: dict[str, Contents | str] = {
     ),
     "app": Contents(run=f"{_ADAPTERS}.app:run"),
     "app.flags": "tensorflow.flags",
-    "compat": Contents(f"{_ADAPTERS}.text", dimension_value=".graph:dimension_value"),
+    "compat": Contents(
+        f"{_ADAPTERS}.text",
+        dimension_at_index="tensorflow:dimension_at_index",
+        dimension_value="tensorflow:dimension_value",
+    ),
     "compat.v1": "tensorflow",
     "config": Contents(_HINTS, only="set_soft_device_placement"),
     "config.experimental": Contents(
         _HINTS,
         only="list_logical_devices list_physical_devices set_memory_growth set_visible_devices",
     ),
-    "debugging": Contents(*_OPS, _HINTS, only=known.DEBUGGING),
+    "debugging": Contents(
+        *_OPS, _HINTS, only=known.DEBUGGING, assert_all_finite=".ops:verify_tensor_all_finite"
+    ),
     "dtypes": Contents(".graph.dtypes", *_OPS, only=known.DTYPES, **_DTYPES),
     "errors": Contents(
         ".errors",
-        only="""AlreadyExistsError CancelledError DataLossError FailedPreconditionError
-        InternalError InvalidArgumentError NotFoundError OpError OutOfRangeError
-        PermissionDeniedError ResourceExhaustedError UnimplementedError UnknownError""",
+        f"{_ADAPTERS}.errors",
+        only="""AbortedError AlreadyExistsError CancelledError DataLossError DeadlineExceededError
+        FailedPreconditionError InternalError InvalidArgumentError NotFoundError OpError
+        OutOfRangeError PermissionDeniedError ResourceExhaustedError UnauthenticatedError
+        UnavailableError UnimplementedError UnknownError""",
     ),
     "flags": Contents(f"{_ADAPTERS}.flags"),
     "gfile": Contents(f"{_ADAPTERS}.gfile"),
@@ -136,38 +158,29 @@ _PUBLIC: dict[str, Contents | str] = {
     "io": Contents(_PICTURES),
     "io.gfile": Contents(f"{_ADAPTERS}.files"),
     "layers": Contents(f"{_ADAPTERS}.layers"),
-    "linalg": Contents(
-        *_OPS,
-        only=known.LINALG,
-        band_part="tensorflow:matrix_band_part",
-        det="tensorflow:matrix_determinant",
-        diag="tensorflow:matrix_diag",
-        diag_part="tensorflow:matrix_diag_part",
-        inv="tensorflow:matrix_inverse",
-        set_diag="tensorflow:matrix_set_diag",
-        solve="tensorflow:matrix_solve",
-        tensor_diag="tensorflow:diag",
-        tensor_diag_part="tensorflow:diag_part",
-        transpose="tensorflow:matrix_transpose",
-    ),
+    "linalg": Contents(".ops.linalg", only=known.LINALG),
     "logging": Contents(f"{_ADAPTERS}.logs"),
     "losses": Contents(".compat.v1.losses"),
     "manip": Contents(*_OPS, only="gather_nd reshape reverse roll scatter_nd tile"),
     "math": Contents(*_OPS, ".ops.nn", only=known.MATH),
     "metrics": Contents(".compat.v1.metrics"),
+    "nest": Contents(f"{_ADAPTERS}.nest"),
     "nn": Contents(".ops.nn", *_OPS, only=known.NN),
+    "pywrap_tensorflow": "tensorflow.python.pywrap_tensorflow",
     "random": Contents(
         *_OPS,
         only="categorical multinomial set_random_seed truncated_normal",
+        gamma="tensorflow:random_gamma",
         normal="tensorflow:random_normal",
+        poisson="tensorflow:random_poisson",
         shuffle="tensorflow:random_shuffle",
         uniform="tensorflow:random_uniform",
     ),
     "raw_ops": Contents(f"{_ADAPTERS}.raw_ops"),
-    "summary": Contents(".compat.v1.summary"),
+    "summary": Contents(".compat.v1.summary", ".training.events", only=known.SUMMARY),
     "test": Contents(_HINTS, only="gpu_device_name is_built_with_cuda is_gpu_available"),
     "train": Contents(".compat.v1.train"),
-    "version": Contents(values={"VERSION": _VERSION}),
+    "version": Contents(values=_VERSIONS),
 }
 
 
@@ -178,24 +191,28 @@ def _each(prefix: str, names: str, entry: Contents | str) -> dict[str, Contents 
 # TensorFlow's private modules are parts of its public ones, and each is answered from the whole.
 _PRIVATE: dict[str, Contents | str] = {
     **dict.fromkeys(["", "client", "framework", "layers", "ops", "ops.losses"], Contents()),
-    **dict.fromkeys(["platform", "summary", "training", "util"], Contents()),
+    **dict.fromkeys(["eager", "lib", "lib.io", "platform", "summary"], Contents()),
+    **dict.fromkeys(["tools", "training", "util"], Contents()),
     "client.device_lib": Contents(_HINTS, only="list_local_devices"),
     "client.session": Contents("tensorflow"),
+    "eager.context": Contents(_HINTS, only="executing_eagerly"),
     **_each(
         "framework",
         "constant_op dtypes ops random_seed smart_cond tensor_shape tensor_util",
         Contents("tensorflow", ".ops", _CONTRIB),
     ),
     **_each("framework", "errors errors_impl", "tensorflow.errors"),
-    **_each("layers", "base convolutional core layers normalization pooling", "tensorflow.layers"),
+    **_each("layers", "base core layers normalization pooling", "tensorflow.layers"),
+    "layers.convolutional": Contents("tensorflow.layers", **_CONVOLUTIONS),
     "layers.utils": Contents(".layers.utils", only="constant_value smart_cond"),
+    "lib.io.file_io": Contents(f"{_ADAPTERS}.file_io"),
     **_each(
         "ops",
         """array_ops check_ops clip_ops control_flow_ops functional_ops gen_array_ops gen_math_ops
         gradients gradients_impl linalg_ops logging_ops math_ops random_ops script_ops
         special_math_ops standard_ops state_ops template tensor_array_ops variable_scope
         variables""",
-        Contents("tensorflow", *_OPS, VariableV1=".variables:Variable"),
+        Contents("tensorflow", *_OPS, f"{_ADAPTERS}.branches", VariableV1=".variables:Variable"),
     ),
     **_each("ops", "gen_image_ops image_ops image_ops_impl", Contents("tensorflow.image", _SNAKE)),
     **_each("ops", "gen_nn_ops nn nn_impl nn_ops", Contents("tensorflow.nn", _SNAKE)),
@@ -206,7 +223,7 @@ _PRIVATE: dict[str, Contents | str] = {
         **_LONG,
     ),
     **_each("ops.losses", "losses losses_impl", "tensorflow.losses"),
-    "ops.metrics": "tensorflow.metrics",
+    **_each("ops", "metrics metrics_impl", "tensorflow.metrics"),
     "platform.app": "tensorflow.app",
     "platform.flags": "tensorflow.flags",
     "platform.gfile": "tensorflow.gfile",
@@ -214,6 +231,8 @@ _PRIVATE: dict[str, Contents | str] = {
     "platform.tf_logging": "tensorflow.logging",
     "pywrap_tensorflow": Contents("tensorflow.train", only="NewCheckpointReader"),
     "summary.summary": "tensorflow.summary",
+    "tf2": Contents(enabled=f"{_HINTS}:executing_eagerly"),
+    "tools.inspect_checkpoint": Contents(_CONTRIB, only="print_tensors_in_checkpoint_file"),
     **_each(
         "training",
         """adadelta adagrad adam checkpoint_management checkpoint_utils ftrl gradient_descent
@@ -222,13 +241,17 @@ _PRIVATE: dict[str, Contents | str] = {
     ),
     "training.moving_averages": Contents(".training.moving_averages"),
     "util.compat": "tensorflow.compat",
+    "util.deprecation": Contents(_CONTRIB, only="deprecated deprecated_arg_values deprecated_args"),
+    "util.nest": "tensorflow.nest",
+    "util.tf_contextlib": Contents(values={"contextmanager": contextlib.contextmanager}),
 }
 
-_FRAMEWORK = (".scoping", ".variables", ".checkpoint", *_OPS, _CONTRIB, "tensorflow.train")
+_FRAMEWORK = (_CONTRIB, ".scoping", ".variables", *_OPS, "tensorflow.train")
 
 _CONTRIBUTED: dict[str, Contents | str] = {
     **dict.fromkeys(["", "framework.python", "layers.python"], Contents()),
     "framework": Contents(*_FRAMEWORK, only=known.FRAMEWORK),
+    "framework.nest": "tensorflow.nest",
     "framework.python.ops": Contents(*_FRAMEWORK, only=known.FRAMEWORK, shadows=True),
     "framework.python.ops.arg_scope": "tf_slim.ops.arg_scope",
     "framework.python.ops.variables": "tf_slim.ops.variables",
@@ -290,9 +313,9 @@ _SLIM: dict[str, Contents | str] = {
     "layers.utils": Contents(".layers.utils"),
     "learning": Contents(".training.learning"),
     "losses": Contents(".training.losses"),
-    "losses.loss_ops": "tf_slim.losses",
+    **_each("losses", "loss_ops losses python", "tf_slim.losses"),
     "metrics": Contents(".training.metrics"),
-    "metrics.metric_ops": "tf_slim.metrics",
+    **_each("metrics", "metric_ops ops python", "tf_slim.metrics"),
     "model_analyzer": Contents(".inspection:model_analyzer"),
     "nets": Contents(),
     **{f"nets.{name}": f".nets.{name}" for name in _NETS.split()},
@@ -321,9 +344,17 @@ PATHS = {
 
 MENTIONED = [
     "tensorflow.IndexedSlices",
+    "tensorflow.RaggedTensor",
     "tensorflow.SparseTensor",
+    "tensorflow.SparseTensorValue",
+    "tensorflow.contrib.learn",
+    "tensorflow.contrib.quantize",
     "tensorflow.contrib.rnn",
+    "tensorflow.contrib.tpu",
+    "tensorflow.keras",
     "tensorflow.nn.rnn_cell",
+    "tensorflow.python.framework.ops.IndexedSlices",
+    "tensorflow.python.ops.variables.PartitionedVariable",
     "tf_slim.data_decoder",
     "tf_slim.data_provider",
     "tf_slim.dataset",
@@ -333,7 +364,8 @@ MENTIONED = [
     "tf_slim.queues",
     "tf_slim.tfexample_decoder",
 ]
-"""Lacking things that programs merely mention: as a base, for `isinstance`, or to name them anew.
+"""Lacking things that programs merely mention: for `isinstance`, or to name them anew.
 
-Written with a dot, each is a placeholder. `hasattr` and `getattr` still find nothing.
+Written with a dot, each is a placeholder, as is anything that a class is derived from. `hasattr`
+and `getattr` still find nothing.
 """

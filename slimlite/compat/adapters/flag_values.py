@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +61,14 @@ class Flag:
         except (TypeError, ValueError) as error:
             raise IllegalFlagValueError(f"flag --{self.name}={given}: {error}") from None
 
+    def spelt(self, value: Any) -> str:
+        """The argument that gives this value."""
+        if self.boolean:
+            return f"--{'no' * (not value)}{self.name}"
+        if isinstance(value, list):
+            value = ("," if self.convert("a,b") == ["a", "b"] else " ").join(map(str, value))
+        return f"--{self.name}={value}"
+
     def parse(self, argument: Any) -> None:
         """Take a value from the command line."""
         value = self._converted(argument)
@@ -71,13 +79,13 @@ class Flag:
 class FlagValues:
     """Flags by name, with their values as attributes. The first one read parses `sys.argv`."""
 
-    _flags: dict[str, Flag]
+    _by_name: dict[str, Flag]
     _checks: list[tuple[str, Callable[[Any], object], str]]
 
     def __init__(self) -> None:
         flags: dict[str, Flag] = {}
         # Old scripts print FLAGS.__flags.
-        vars(self).update({"_flags": flags, "__flags": flags, "_checks": [], "_parsed": False})
+        vars(self).update({"_by_name": flags, "__flags": flags, "_checks": [], "_parsed": False})
 
     def __call__(self, argv: Sequence[str], known_only: bool = False) -> list[str]:
         """Parse a command line, and return the program's name with what is not a flag.
@@ -95,7 +103,7 @@ class FlagValues:
             elif not self._take(argument, arguments):
                 if not known_only:
                     name = argument.lstrip("-").partition("=")[0]
-                    near = suggest(name, self._flags, 1)
+                    near = suggest(name, self._by_name, 1)
                     raise UnrecognizedFlagError(f"Unknown command line flag {name!r}.{near}")
                 left.append(argument)
         self.mark_as_parsed()
@@ -106,7 +114,7 @@ class FlagValues:
 
     def _take(self, argument: str, following: Iterator[str]) -> bool:
         name, equals, value = argument.lstrip("-").partition("=")
-        flag, negated = self._flags.get(name), self._flags.get(name.removeprefix("no"))
+        flag, negated = self._by_name.get(name), self._by_name.get(name.removeprefix("no"))
         if flag and (equals or flag.boolean):
             flag.parse(value if equals else True)
         elif flag:
@@ -134,9 +142,32 @@ class FlagValues:
         if not self.is_parsed():
             self(sys.argv, known_only=True)
 
+    def _flags(self) -> dict[str, Flag]:
+        return self._by_name  # Notebooks go through this to delete the flags.
+
+    def remove_flag_values(self, flag_values: Iterable[str]) -> None:
+        """Delete the flags with these names."""
+        for name in list(flag_values):
+            delattr(self, name)
+
+    def flags_into_string(self) -> str:
+        """The values as the text of a flag file."""
+        lines = []
+        for name, value in sorted(self.flag_values_dict().items()):
+            flag = self[name]
+            if name == flag.name and value is not None:
+                lines += [flag.spelt(each) for each in (value if flag.repeated else [value])]
+        return "".join(f"{line}\n" for line in lines)
+
+    def append_flags_into_file(self, filename: str) -> None:
+        """Add the values to a flag file."""
+        with open(filename, "a", encoding="utf-8") as file:
+            file.write(self.flags_into_string())
+
     def flag_values_dict(self) -> dict[str, Any]:
         """Each flag's value, by name."""
-        return {name: flag.value for name, flag in self._flags.items()}
+        self._parse_flags()
+        return {name: flag.value for name, flag in self._by_name.items()}
 
     def get_flag_value(self, name: str, default: Any) -> Any:
         """A flag's value, or `default` if that is None."""
@@ -154,48 +185,48 @@ class FlagValues:
         """A line or two about each flag."""
         return "\n".join(
             f"  --{'[no]' * flag.boolean}{name}: {flag.help}\n    (default: {flag.default!r})"
-            for name, flag in sorted(self._flags.items())
+            for name, flag in sorted(self._by_name.items())
             if name != flag.short_name
         )
 
     __str__ = get_help
 
     def _known(self, name: str) -> Flag:
-        if name not in self._flags:
-            near = suggest(name, self._flags, 1)
+        if name not in self._by_name:
+            near = suggest(name, self._by_name, 1)
             raise UnrecognizedFlagError(f"No flag {name!r} has been defined.{near}")
-        return self._flags[name]
+        return self._by_name[name]
 
     def __getattr__(self, name: str) -> Any:
-        if name not in vars(self).get("_flags", ()):
+        if name not in vars(self).get("_by_name", ()):
             raise AttributeError(name)
         self._parse_flags()
-        return self._flags[name].value
+        return self._by_name[name].value
 
     def __setattr__(self, name: str, value: Any) -> None:
         self._known(name).value = value
 
     def __delattr__(self, name: str) -> None:
-        if self._flags.pop(name, None) is None:
+        if self._by_name.pop(name, None) is None:
             raise AttributeError(name)
         self._checks[:] = [check for check in self._checks if check[0] != name]
 
     def __getitem__(self, name: str) -> Flag:
-        return self._flags[name]
+        return self._by_name[name]
 
     def __setitem__(self, name: str, flag: Flag) -> None:
-        if name in self._flags:
+        if name in self._by_name:
             raise DuplicateFlagError(f"The flag {name!r} is defined twice.")
-        self._flags[name] = flag
+        self._by_name[name] = flag
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._flags)
+        return iter(self._by_name)
 
     def __len__(self) -> int:
-        return len(self._flags)
+        return len(self._by_name)
 
     def __dir__(self) -> list[str]:
-        return sorted(self._flags)
+        return sorted(self._by_name)
 
 
 def _expanded(arguments: Sequence[str], within: tuple[str, ...] = ()) -> Iterator[str]:

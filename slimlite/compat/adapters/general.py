@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import builtins
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from slimlite import graph, ops, variables
 from slimlite.graph import DTypeLike, GraphKeys, Operand, Operation, Tensor, TensorLike
-from slimlite.ops import math
+from slimlite.ops import array, math
 from slimlite.variables import Variable
 
 __all__ = [
@@ -24,11 +23,13 @@ __all__ = [
     "initialize_all_variables",
     "initialize_local_variables",
     "initialize_variables",
+    "is_numeric_tensor",
     "is_tensor",
     "moving_average_variables",
     "op_scope",
+    "report_uninitialized_variables",
+    "sparse_to_dense",
     "tables_initializer",
-    "tuple",
     "variable_op_scope",
 ]
 
@@ -106,14 +107,45 @@ def variable_op_scope(
         yield scope
 
 
-def tuple(
-    tensors: Iterable[Any], name: str | None = None, control_inputs: Iterable[Any] | None = None
-) -> list[Any]:
-    """The same values, each ready only when all of them, and `control_inputs`, are."""
-    given = builtins.tuple(tensors)
-    with graph.name_scope(name, "tuple", given):
-        gate = [ops.group([each for each in given if each is not None], [*(control_inputs or ())])]
-        return [
-            ops.with_dependencies(gate, each) if isinstance(each, Operand) else each and gate[0]
-            for each in given
-        ]
+def is_numeric_tensor(tensor: object) -> bool:
+    """Whether it is a tensor of numbers."""
+    return isinstance(tensor, Tensor) and tensor.dtype.numpy.kind in "iufc"
+
+
+def report_uninitialized_variables(
+    var_list: Iterable[Variable] | None = None, name: str = "report_uninitialized_variables"
+) -> Tensor:
+    """The names of those variables, by default all the global and local ones, that lack values."""
+    every = variables.global_variables() + variables.local_variables()
+    listed = every if var_list is None else list(var_list)
+    with graph.name_scope(name):
+        names = ops.constant([each.op.name for each in listed], "string")
+        if not listed:
+            return names
+        ready = array.stack([ops.is_variable_initialized(each) for each in listed])
+        return array.boolean_mask(names, ~ready)
+
+
+def sparse_to_dense(
+    sparse_indices: TensorLike,
+    output_shape: TensorLike,
+    sparse_values: TensorLike,
+    default_value: TensorLike = 0,
+    validate_indices: bool = True,
+    name: str | None = None,
+) -> Tensor:
+    """A tensor that holds the values at these indices, and `default_value` elsewhere.
+
+    `validate_indices` is a hint with no effect: the indices may be in any order, and the last of
+    equal ones counts.
+    """
+    with graph.name_scope(name, "SparseToDense", [sparse_indices, sparse_values]):
+        shape = array.cast(output_shape, "int32")
+        indices = array.reshape(array.cast(sparse_indices, "int32"), [-1, array.size(shape)])
+        values = ops.convert_to_tensor(sparse_values)
+        default = ops.convert_to_tensor(default_value, dtype_hint=values.dtype)
+        return array.tensor_scatter_update(
+            array.fill(shape, default),
+            indices,
+            array.broadcast_to(values, array.shape(indices)[:1]),
+        )

@@ -11,6 +11,7 @@ __all__ = [
     "VariableAggregation",
     "VariableSynchronization",
     "colocate_with",
+    "container",
     "device",
     "disable_control_flow_v2",
     "disable_eager_execution",
@@ -66,6 +67,11 @@ def device(device_name_or_function: object) -> AbstractContextManager[None]:
 
 def colocate_with(op: object, ignore_existing: bool = False) -> AbstractContextManager[None]:
     """A hint with no effect: everything runs on the CPU."""
+    return nullcontext()
+
+
+def container(container_name: str) -> AbstractContextManager[None]:
+    """A hint with no effect: variables belong to their Session."""
     return nullcontext()
 
 

@@ -1,4 +1,4 @@
-"""`tf.compat`: turning bytes into text and back."""
+"""`tf.compat`: turning bytes into text and back, and telling versions apart."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ __all__ = [
     "as_str_any",
     "as_text",
     "bytes_or_text_types",
+    "forward_compatible",
     "integral_types",
     "path_to_str",
     "real_types",
@@ -43,6 +44,11 @@ as_str = as_text
 def as_str_any(value: object) -> str:
     """`str(value)`, but bytes are decoded."""
     return as_text(value) if isinstance(value, bytes) else str(value)
+
+
+def forward_compatible(year: int, month: int, day: int) -> bool:
+    """Whether TensorFlow 1.15 has what was to be the default after this date."""
+    return (year, month, day) < (2019, 8, 21)
 
 
 def path_to_str(path: object) -> object:
