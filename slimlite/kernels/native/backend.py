@@ -14,6 +14,7 @@ from slimlite.kernels.native.transposed import Transposed
 from slimlite.kernels.plain.pointwise import CURVES
 from slimlite.kernels.plain.resize import Sampling, sources
 from slimlite.kernels.tuned import TunedBackend
+from slimlite.kernels.tuned.convolution import choose_winograd
 from slimlite.kernels.tuned.memory import dense
 from slimlite.kernels.window import Array, Window
 
@@ -21,6 +22,7 @@ __all__ = ["NativeBackend"]
 
 _PART_VALUES = 1 << 20  # A weight gradient's parts hold at most this many values, or one part's.
 _PART_PIXELS = 96
+_SMALLEST_WINOGRAD_GRAD = 1 << 23  # Multiplications for each tap.
 
 
 class NativeBackend(TunedBackend):
@@ -84,9 +86,13 @@ class NativeBackend(TunedBackend):
         return columns.affine(self.engine, scale, bias, activation)
 
     def filter_grad(self, x: Array, dy: Array, window: Window, out: Array) -> None:
-        if not (x.size and dy.size):
-            return super().filter_grad(x, dy, window, out)
         channels, filters = out.shape[2:]
+        # Only NumPy has Winograd's method for this, which on a large layer outweighs its overhead.
+        large = dy.size * channels >= _SMALLEST_WINOGRAD_GRAD
+        if not (x.size and dy.size) or (
+            large and choose_winograd(window, channels, dy.shape, reused=False)
+        ):
+            return super().filter_grad(x, dy, window, out)
         shape = (window.size[0] * window.size[1], channels, padded_length(filters))
         most = min(_PART_VALUES // out.size, dy.size // filters // _PART_PIXELS)
         groups = columns.group_count(self.engine, dy.size * shape[0] * channels // 16, most)

@@ -18,6 +18,11 @@ typedef struct {
     Corner corners[CHUNK]; /* Of the windows, in the padded input. */
 } FilterGradScratch;
 
+/* Copy `length` values, or zeros. A patch has room for a whole last vector. */
+INLINE void gather_run(float *to, const float *from, i64 length) {
+    EACH_VECTOR(c, n, length, store(to + c, from ? load_some(from + c, n) : splat(0)));
+}
+
 static void gather_patches(const Layer *layer, Range pixels, Range slice, FilterGradScratch *s) {
     const i64 channels = layer->channels, count = pixels.stop - pixels.start;
     const Axis y = layer->y, x = layer->x;
@@ -27,14 +32,24 @@ static void gather_patches(const Layer *layer, Range pixels, Range slice, Filter
         if (++column == x.out) column = 0, row++;
         if (row == y.out) row = 0, image++;
     }
+    /* Without dilation, the taps along a row are one run in memory, unless some are padding. */
+    const i64 run = x.rate == 1 ? x.taps * channels : channels;
     for (i64 k = slice.start, length; k < slice.stop; k += length) {
         i64 tap = k / channels, channel = k % channels, i = tap / x.taps, j = tap % x.taps;
-        length = min(channels - channel, slice.stop - k);
+        length = min(run - k % run, slice.stop - k);
+        i64 last = j + (channel + length - 1) / channels;
         for (i64 p = 0; p < count; p++) {
+            float *to = s->patches[p] + k - slice.start;
             const float *from = tap_at(layer, s->corners[p], i, j, NULL);
-            float *to = s->patches[p] + k - slice.start; /* With room for a whole last vector. */
-            EACH_VECTOR(c, n, length,
-                        store(to + c, from ? load_some(from + channel + c, n) : splat(0)));
+            if (from && tap_at(layer, s->corners[p], i, last, NULL)) {
+                gather_run(to, from + channel, length);
+                continue;
+            }
+            for (i64 t = j, skip = channel, done = 0, part; t <= last; t++, skip = 0, done += part) {
+                from = tap_at(layer, s->corners[p], i, t, NULL);
+                part = min(channels - skip, length - done);
+                gather_run(to + done, from ? from + skip : NULL, part);
+            }
         }
     }
 }
