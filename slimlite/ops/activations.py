@@ -8,6 +8,7 @@ import numpy as np
 
 from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Sizes, compatible, normalize_axis, with_rank
+from slimlite.kernels.plain.pointwise import CURVES
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, elementwise, filling, joining, products, reductions, selection
 from slimlite.ops.base import Op, constant_value, convert_to_tensor, either, static_ints
@@ -96,7 +97,7 @@ class Elu(Op):
     accepts = "f"
 
     def compute(self, x: Array) -> Array:
-        return np.where(x < 0, np.expm1(x), x)
+        return CURVES["Elu"](x)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         (y,) = op.outputs

@@ -51,14 +51,7 @@ from slimlite.ops.grids import eye, linspace, meshgrid, sequence_mask, unravel_i
 from slimlite.ops.indexing import batch_gather, gather, slice_, strided_slice
 from slimlite.ops.joining import concat, parallel_stack, split, stack, unstack
 from slimlite.ops.layout import expand_dims, reshape, reverse, squeeze, tile, transpose
-from slimlite.ops.ordering import (
-    argsort,
-    searchsorted,
-    setdiff1d,
-    sort,
-    unique,
-    unique_with_counts,
-)
+from slimlite.ops.ordering import argsort, searchsorted, setdiff1d, sort, unique, unique_with_counts
 from slimlite.ops.padding import pad
 from slimlite.ops.patches import extract_image_patches
 from slimlite.ops.quantization import (
@@ -67,6 +60,7 @@ from slimlite.ops.quantization import (
     fake_quant_with_min_max_vars_per_channel,
 )
 from slimlite.ops.random import (
+    categorical,
     multinomial,
     random_gamma,
     random_normal,
@@ -102,6 +96,7 @@ __all__ = [
     "broadcast_static_shape",
     "broadcast_to",
     "cast",
+    "categorical",
     "concat",
     "constant",
     "depth_to_space",

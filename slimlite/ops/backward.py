@@ -4,19 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from slimlite.graph import (
-    Tensor,
-    TensorLike,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    count,
-)
+from slimlite.graph import Tensor, TensorLike, name_scope
+from slimlite.graph.sizes import count
 from slimlite.ops import joining, layout
-from slimlite.ops.base import (
-    convert_to_tensor,
-    either,
-)
+from slimlite.ops.base import convert_to_tensor, either
 from slimlite.ops.convolution import (
     ConvBackpropFilter,
     ConvBackpropInput,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -78,22 +79,23 @@ class Op(Definition):
             with graph.as_default(), graph.within(name_scope=name):
                 tensors = self._converted(inputs, name)
         self._check_dtypes(tensors, name)
-        try:
-            shapes = self.shape(*tensors)
-        except ValueError as error:
-            shown = describe_inputs([tensor.sizes for tensor in tensors])
-            raise ValueError(f"{name} ({self.type}{shown}): {error}") from None
+        frame = graph.frame
+        inherited = (pair for tensor in self.guarded_by(tensors) for pair in tensor.op.guard)
+        guard = tuple(dict.fromkeys((*frame.guard, *inherited)))
         types: Any = self.output_dtype(*(tensor.dtype for tensor in tensors))
-        if not self.several:
-            shapes, types = [shapes], [types]
-        values = self._known_outputs(tensors, shapes, types)
+        types = types if self.several else [types]
+        try:
+            shapes = self._shapes(tensors)
+            values = self._known_outputs(tensors, shapes, types)
+        except ValueError as error:
+            if not any(_is_never(*pair) for pair in guard):
+                shown = describe_inputs([tensor.sizes for tensor in tensors])
+                raise ValueError(f"{name} ({self.type}{shown}): {error}") from None
+            shapes, values = self._shapes_from_ranks(tensors, len(types)), [None] * len(types)
         outputs = [
             {"value_index": index, "dtype": dtype, "sizes": sizes, "known": known}
             for index, (dtype, sizes, known) in enumerate(zip(types, shapes, values))
         ]
-        frame = graph.frame
-        inherited = (pair for tensor in self.guarded_by(tensors) for pair in tensor.op.guard)
-        guard = tuple(dict.fromkeys((*frame.guard, *inherited)))
         op = Operation(graph, name, self, tensors, outputs, frame.control_inputs, guard)
         graph.add(op)
         return op
@@ -105,6 +107,26 @@ class Op(Definition):
     def known_output(self, *inputs: Any, **_: Any) -> Array | None:
         """The output's value, for an op that can tell it without its inputs' values."""
         return None
+
+    def _shapes(self, inputs: Sequence[Spec]) -> list[Sizes]:
+        found = self.shape(*inputs)
+        return list(found) if self.several else [found]
+
+    def _shapes_from_ranks(self, inputs: Sequence[Tensor], outputs: int) -> list[Sizes]:
+        """Shapes for an op that does not fit its inputs, in a branch that is never taken.
+
+        More sizes are known here than in TensorFlow, where such a branch may well build.
+        """
+        vague: list[Any] = [
+            x
+            if role == "I"
+            else SimpleNamespace(sizes=x.sizes and (None,) * len(x.sizes), known=None)
+            for x, role in zip(inputs, self.roles(len(inputs)))
+        ]
+        try:
+            return self._shapes(vague)
+        except ValueError:
+            return [None] * outputs
 
     def _converted(self, inputs: Sequence[Any], name: str) -> list[Tensor]:
         roles = self.roles(len(inputs))
@@ -178,6 +200,10 @@ class Op(Definition):
             array if _is_partial(array, dtype) else array.astype(dtype.numpy)
             for array, dtype in zip(arrays, types)
         ]
+
+
+def _is_never(predicate: Tensor, taken: bool) -> bool:
+    return predicate.known is not None and bool(predicate.known.all()) is not taken
 
 
 def _small(sizes: Sizes) -> bool:

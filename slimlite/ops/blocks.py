@@ -7,21 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from slimlite.graph import (
-    Tensor,
-    TensorLike,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    as_int,
-    compatible,
-)
+from slimlite.graph import Tensor, TensorLike, name_scope
+from slimlite.graph.sizes import as_int, compatible
 from slimlite.ops import basic, indexing, joining, layout, padding
-from slimlite.ops.base import (
-    convert_to_tensor,
-    either,
-    static_ints,
-)
+from slimlite.ops.base import convert_to_tensor, either, static_ints
 from slimlite.ops.sliding import check_format
 
 __all__ = [

@@ -8,21 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slimlite.graph import (
-    DType,
-    Operation,
-    Spec,
-    Tensor,
-    TensorLike,
-    dtypes,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    Sizes,
-    merge,
-    show,
-    with_rank,
-)
+from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, dtypes, name_scope
+from slimlite.graph.sizes import Sizes, merge, show, with_rank
 from slimlite.kernels.window import Array
 from slimlite.ops import (
     backprop,
@@ -35,12 +22,7 @@ from slimlite.ops import (
     selection,
     special,
 )
-from slimlite.ops.base import (
-    Op,
-    convert_to_tensor,
-    either,
-    known_entries,
-)
+from slimlite.ops.base import Op, convert_to_tensor, either, known_entries
 
 __all__ = ["crop_and_resize", "draw_bounding_boxes", "sample_distorted_bounding_box"]
 
@@ -147,7 +129,7 @@ def crop_and_resize(
         return op(x, basic.cast(boxes, x.dtype), owners, crop_size, name=scope)
 
 
-_PALETTE = [
+_PALETTE: list[list[float]] = [
     [1, 1, 0],
     [0, 0, 1],
     [1, 0, 0],
@@ -173,8 +155,8 @@ class DrawBoundingBoxes(Op):
 
     def compute(self, images: Array, boxes: Array, colors: Array) -> Array:
         drawn, (height, width, channels) = images.copy(), images.shape[1:]
-        corners = (boxes * np.array([height - 1, width - 1] * 2, boxes.dtype)).astype(int)
-        rows, columns = np.ogrid[:height, :width]
+        corners: Array = (boxes * np.array([height - 1, width - 1] * 2, boxes.dtype)).astype(int)
+        rows, columns = np.arange(height)[:, None], np.arange(width)
         for item, number in np.ndindex(*boxes.shape[:2]):
             top, left, bottom, right = corners[item, number].tolist()
             inside = (top <= rows) & (rows <= bottom) & (left <= columns) & (columns <= right)

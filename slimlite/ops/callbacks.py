@@ -25,15 +25,10 @@ from slimlite.graph import (
     name_scope,
     nest,
 )
-from slimlite.graph.sizes import (
-    Sizes,
-)
+from slimlite.graph.sizes import Sizes
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, checks, control, joining
-from slimlite.ops.base import (
-    Op,
-    convert_to_tensor,
-)
+from slimlite.ops.base import Op, convert_to_tensor
 from slimlite.ops.values import as_strings
 
 __all__ = ["Print", "custom_gradient", "grad_pass_through", "numpy_function", "print_", "py_func"]

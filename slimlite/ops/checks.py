@@ -8,26 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from slimlite import errors
-from slimlite.graph import (
-    DTypeLike,
-    Operation,
-    Spec,
-    Tensor,
-    TensorLike,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    Sizes,
-    count,
-)
+from slimlite.graph import DTypeLike, Operation, Spec, Tensor, TensorLike, name_scope
+from slimlite.graph.sizes import Sizes, count
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, control, elementwise, reductions
-from slimlite.ops.base import (
-    Op,
-    convert_to_tensor,
-    convert_together,
-    either,
-)
+from slimlite.ops.base import Op, convert_to_tensor, convert_together, either
 
 __all__ = [
     "Assert",

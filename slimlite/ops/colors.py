@@ -7,24 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from slimlite.graph import (
-    DTypeLike,
-    Tensor,
-    TensorLike,
-    as_dtype,
-    dtypes,
-    graph_of,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    compatible,
-)
+from slimlite.graph import DTypeLike, Tensor, TensorLike, as_dtype, dtypes, graph_of, name_scope
+from slimlite.graph.sizes import compatible
 from slimlite.ops import basic, elementwise, joining, layout, reductions, special, statistics
-from slimlite.ops.base import (
-    constant,
-    constant_value,
-    convert_to_tensor,
-)
+from slimlite.ops.base import constant, constant_value, convert_to_tensor
 from slimlite.ops.random import random_uniform
 from slimlite.ops.selection import where_v2
 

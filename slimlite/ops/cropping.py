@@ -4,16 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from slimlite.graph import (
-    Operation,
-    Tensor,
-    TensorLike,
-    control_dependencies,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    with_rank,
-)
+from slimlite.graph import Operation, Tensor, TensorLike, control_dependencies, name_scope
+from slimlite.graph.sizes import with_rank
 from slimlite.ops import (
     basic,
     checks,
@@ -26,11 +18,7 @@ from slimlite.ops import (
     reductions,
     selection,
 )
-from slimlite.ops.base import (
-    constant_value,
-    convert_to_tensor,
-    known_entries,
-)
+from slimlite.ops.base import constant_value, convert_to_tensor, known_entries
 from slimlite.ops.resize import ResizeMethod, resize_images
 
 __all__ = [

@@ -6,22 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from slimlite.graph import (
-    Operation,
-    Spec,
-    Tensor,
-    TensorLike,
-)
-from slimlite.graph.sizes import (
-    Sizes,
-    normalize_axis,
-)
+from slimlite.graph import Operation, Spec, Tensor, TensorLike
+from slimlite.graph.sizes import Sizes, normalize_axis
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, elementwise, selection, special
-from slimlite.ops.base import (
-    Op,
-    static_ints,
-)
+from slimlite.ops.base import Op, static_ints
 
 __all__ = ["cumprod", "cumsum"]
 

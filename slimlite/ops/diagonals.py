@@ -7,11 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from slimlite.graph import (
-    Tensor,
-    TensorLike,
-    name_scope,
-)
+from slimlite.graph import Tensor, TensorLike, name_scope
 from slimlite.ops import (
     basic,
     elementwise,
@@ -23,10 +19,7 @@ from slimlite.ops import (
     reductions,
     selection,
 )
-from slimlite.ops.base import (
-    convert_to_tensor,
-    convert_together,
-)
+from slimlite.ops.base import convert_to_tensor, convert_together
 from slimlite.ops.values import holds_tensors
 
 __all__ = [
@@ -62,7 +55,12 @@ def matrix_transpose(
     """Swap the last two axes."""
     with name_scope(name, "matrix_transpose", [a]):
         x = convert_to_tensor(a)
-        rank = len(basic.sizes_of(x))
+        if x.sizes is None:
+            batch, rows, columns = basic.shape(x)[:-2], basic.shape(x)[-2], basic.shape(x)[-1]
+            flat = layout.reshape(x, [reductions.reduce_prod(batch), rows, columns])
+            turned = layout.transpose(flat, [0, 2, 1], conjugate=conjugate)
+            return layout.reshape(turned, joining.concat([batch, [columns, rows]], 0))
+        rank = len(x.sizes)
         if rank < 2:
             raise ValueError(f"{x.name} must have rank 2 or more, but its shape is {x.shape}.")
         return layout.transpose(x, [*range(rank - 2), rank - 1, rank - 2], conjugate=conjugate)

@@ -11,6 +11,7 @@ import numpy as np
 
 from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, dtypes, name_scope
 from slimlite.graph.sizes import Sizes, broadcast, merge
+from slimlite.kernels.plain.pointwise import CURVES
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, selection
 from slimlite.ops.base import Op, convert_to_tensor, convert_together
@@ -36,6 +37,7 @@ __all__ = [
     "floormod",
     "greater",
     "greater_equal",
+    "integer_safe",
     "is_finite",
     "is_inf",
     "is_nan",
@@ -136,17 +138,15 @@ def binary(
     return function
 
 
-def _integer_safe(kernel: Callable[[Array, Array], Any]) -> Callable[[Array, Array], Any]:
+def integer_safe(kernel: Callable[[Array, Array], Any]) -> Callable[[Array, Array], Any]:
+    """A division that raises for an integer zero, where NumPy would give 0."""
+
     def divided(x: Array, y: Array) -> Any:
         if y.dtype.kind in "iu" and not y.all():
             raise ValueError("Integer division by zero.")
         return kernel(x, y)
 
     return divided
-
-
-def _sigmoid(x: Array) -> Any:
-    return 1 / (1 + np.exp(-x))
 
 
 def _only(condition: Tensor, dy: Tensor) -> Tensor:
@@ -167,7 +167,7 @@ log1p = unary("log1p", "Log1p", np.log1p, FLOATS, lambda dy, x, y: dy / (1 + x))
 sin = unary("sin", "Sin", np.sin, FLOATS, lambda dy, x, y: dy * cos(x))
 cos: Unary = unary("cos", "Cos", np.cos, FLOATS, lambda dy, x, y: -dy * sin(x))
 tanh = unary("tanh", "Tanh", np.tanh, FLOATS, lambda dy, x, y: dy * (1 - y * y))
-sigmoid = unary("sigmoid", "Sigmoid", _sigmoid, FLOATS, lambda dy, x, y: dy * y * (1 - y))
+sigmoid = unary("sigmoid", "Sigmoid", CURVES["Sigmoid"], FLOATS, lambda dy, x, y: dy * y * (1 - y))
 erf = unary("erf", "Erf", _erf, FLOATS, lambda dy, x, y: dy * exp(-x * x) * (2 / math.pi**0.5))
 sign: Unary = unary("sign", "Sign", np.sign, REALS, lambda dy, x, y: dy * 0)
 floor = unary("floor", "Floor", np.floor, FLOATS, None)
@@ -191,11 +191,11 @@ realdiv = binary(
     lambda dz, x, y, z: dz / y,
     lambda dz, x, y, z: -dz * z / y,
 )
-_floordiv = binary("floordiv", "FloorDiv", _integer_safe(np.floor_divide), REALS, None, None)
+_floordiv = binary("floordiv", "FloorDiv", integer_safe(np.floor_divide), REALS, None, None)
 floormod = binary(
     "floormod",
     "FloorMod",
-    _integer_safe(np.mod),
+    integer_safe(np.mod),
     REALS,
     lambda dz, x, y, z: dz,
     lambda dz, x, y, z: -dz * (x // y),

@@ -6,23 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slimlite.graph import (
-    DType,
-    Operation,
-    Spec,
-    Tensor,
-    TensorLike,
-)
-from slimlite.graph.sizes import (
-    Dims,
-    Size,
-    Sizes,
-)
+from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike
+from slimlite.graph.sizes import Dims, Size, Sizes
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, checks, control, elementwise, joining, solving, special
-from slimlite.ops.base import (
-    Op,
-)
+from slimlite.ops.base import Op
 from slimlite.ops.diagonals import matrix_band_part, matrix_diag, matrix_transpose
 from slimlite.ops.products import matmul
 
@@ -78,8 +66,8 @@ class Svd(_Factoring):
 
     def compute(self, x: Array) -> list[Array]:
         if not self.compute_uv:
-            return [np.linalg.svd(x, compute_uv=False)]
-        u, s, vt = np.linalg.svd(x, self.full_matrices)
+            return [np.linalg.svd(solving.widened(x), compute_uv=False)]
+        u, s, vt = np.linalg.svd(solving.widened(x), self.full_matrices)
         return [s, u, vt.swapaxes(-1, -2)]
 
     def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
@@ -127,7 +115,7 @@ class Qr(_Factoring):
         return [(*batch, rows, inner), (*batch, inner, columns)]
 
     def compute(self, x: Array) -> Any:
-        return np.linalg.qr(x, "complete" if self.full_matrices else "reduced")
+        return np.linalg.qr(solving.widened(x), "complete" if self.full_matrices else "reduced")
 
     def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
         (q, r), (dq, dr) = op.outputs, joining.or_zeros(op, gradients)
@@ -152,7 +140,7 @@ class SelfAdjointEigV2(_Factoring):
         return [sizes and sizes[:-1], sizes]
 
     def compute(self, x: Array) -> Any:
-        return np.linalg.eigh(x)
+        return np.linalg.eigh(solving.widened(x))
 
     def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
         (values, v), (dvalues, dv) = op.outputs, joining.or_zeros(op, gradients)

@@ -6,18 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from slimlite.graph import (
-    DTypeLike,
-    Operation,
-    Spec,
-    Tensor,
-    TensorLike,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    Sizes,
-    with_rank,
-)
+from slimlite.graph import DTypeLike, Operation, Spec, Tensor, TensorLike, name_scope
+from slimlite.graph.sizes import Sizes, with_rank
 from slimlite.kernels.window import Array
 from slimlite.ops import (
     basic,
@@ -30,12 +20,7 @@ from slimlite.ops import (
     layout,
     reductions,
 )
-from slimlite.ops.base import (
-    Op,
-    convert_to_tensor,
-    convert_together,
-    known_entries,
-)
+from slimlite.ops.base import Op, convert_to_tensor, convert_together, known_entries
 
 __all__ = ["eye", "linspace", "meshgrid", "sequence_mask", "unravel_index"]
 

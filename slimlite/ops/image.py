@@ -1,10 +1,6 @@
 """Image ops, as in `tf.image`."""
 
-from slimlite.ops.boxes import (
-    crop_and_resize,
-    draw_bounding_boxes,
-    sample_distorted_bounding_box,
-)
+from slimlite.ops.boxes import crop_and_resize, draw_bounding_boxes, sample_distorted_bounding_box
 from slimlite.ops.colors import (
     adjust_brightness,
     adjust_contrast,

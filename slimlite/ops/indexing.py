@@ -260,6 +260,7 @@ def gather(
             raise ValueError(
                 f"batch_dims={batch_dims} cannot exceed the axis or the indices' rank."
             )
+        params.shape[:shared].assert_is_compatible_with(indices.shape[:shared])
         # Index the rows of `params` with its axes up to `position` joined into one.
         outer, own = sizes[:position], index_sizes[shared:]
         spread = [*index_sizes[:shared], *[1] * (position - shared), *own]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
-from slimlite.graph.sizes import Sizes, count, normalize_axis, show, with_rank
+from slimlite.graph.sizes import Dims, Sizes, count, normalize_axis, show, with_rank
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, joining, reductions
 from slimlite.ops.base import Op, convert_to_tensor, either, known_entries, known_shape, static_ints
@@ -29,9 +29,17 @@ class Reshape(_Reshaping):
     signature = "TI"
 
     def shape(self, x: Spec, shape: Spec) -> Sizes:
-        wanted, elements = known_entries(shape), count(x.sizes)
-        if wanted is None:
-            return None
+        wanted = known_entries(shape)
+        return None if wanted is None else self._resolved(x.sizes, wanted)
+
+    @staticmethod
+    def _resolved(sizes: Sizes, wanted: Dims) -> Dims:
+        elements = count(sizes)
+        if elements == 0 and 0 in wanted and wanted.count(-1) == 1 and None not in wanted:
+            # An empty batch keeps the size of its items: the empty axes are left out of the count.
+            others = tuple(size or 1 for size in wanted)
+            found = Reshape._resolved(tuple(size or 1 for size in sizes or ()), others)
+            return tuple(size and other for size, other in zip(wanted, found))
         given = [size for size in wanted if size is not None and size != -1]
         if wanted.count(-1) > 1 or min(given, default=0) < 0:
             raise ValueError(f"one size may be -1 and no other negative, but got {show(wanted)}.")
@@ -45,8 +53,10 @@ class Reshape(_Reshaping):
         return tuple(rest if size == -1 else size for size in wanted)
 
     def compute(self, x: Array, shape: Array) -> Array:
-        sizes = shape.ravel().tolist()
-        return x.reshape(sizes if x.size else [max(size, 0) for size in sizes])
+        sizes: Any = tuple(shape.ravel().tolist())
+        if not x.size:
+            sizes = self._resolved(x.shape, sizes)
+        return x.reshape(sizes)
 
 
 def reshape(tensor: TensorLike, shape: TensorLike, name: str | None = None) -> Tensor:

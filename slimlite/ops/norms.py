@@ -6,20 +6,10 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from slimlite.graph import (
-    Tensor,
-    TensorLike,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    normalize_axis,
-)
+from slimlite.graph import Tensor, TensorLike, name_scope
+from slimlite.graph.sizes import normalize_axis
 from slimlite.ops import basic, elementwise, joining, layout, normalization, reductions, selection
-from slimlite.ops.base import (
-    convert_to_tensor,
-    either,
-    static_ints,
-)
+from slimlite.ops.base import convert_to_tensor, either, static_ints
 from slimlite.ops.reductions import reduce_max, reduce_sum
 
 __all__ = [
@@ -48,8 +38,9 @@ def _matrix_norm(x: Tensor, order: Any, axes: tuple[int, ...]) -> Tensor:
     if order == 2:
         from slimlite.ops.factoring import svd
 
-        rows, columns = (normalize_axis(axis, len(x.shape)) for axis in axes)
-        others = [axis for axis in range(len(x.shape)) if axis not in (rows, columns)]
+        rank = len(basic.sizes_of(x))
+        rows, columns = (normalize_axis(axis, rank) for axis in axes)
+        others = [axis for axis in range(rank) if axis not in (rows, columns)]
         largest = svd(layout.transpose(x, [*others, rows, columns]), compute_uv=False)[..., 0]
         return reductions.Reduction((rows, columns), False).aligned(largest, x)
     summed, compared = axes if order == 1 else axes[::-1]

@@ -17,20 +17,10 @@ from slimlite.graph import (
     dtypes,
     name_scope,
 )
-from slimlite.graph.sizes import (
-    Sizes,
-    merge,
-    normalize_axis,
-    with_rank,
-)
+from slimlite.graph.sizes import Sizes, merge, normalize_axis, with_rank
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, filling, indexing, layout, reductions
-from slimlite.ops.base import (
-    Op,
-    convert_to_tensor,
-    known_shape,
-    static_ints,
-)
+from slimlite.ops.base import Op, convert_to_tensor, known_shape, static_ints
 
 __all__ = [
     "argsort",

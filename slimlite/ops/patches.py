@@ -7,26 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from slimlite.graph import (
-    Operation,
-    Spec,
-    Tensor,
-    TensorLike,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    Sizes,
-    defined,
-    with_rank,
-)
+from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
+from slimlite.graph.sizes import Sizes, defined, with_rank
 from slimlite.kernels.plain.taps import padded, padded_zeros, taps, unpadded
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, elementwise, filling, layout, reductions, selection
-from slimlite.ops.base import (
-    convert_together,
-    either,
-    known_shape,
-)
+from slimlite.ops.base import convert_together, either, known_shape
 from slimlite.ops.pooling import Pooling
 from slimlite.ops.sliding import check_padding, sliding_attributes
 

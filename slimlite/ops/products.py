@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
-from slimlite.graph.sizes import Sizes, broadcast, compatible, with_rank
+from slimlite.graph.sizes import Sizes, broadcast, compatible, normalize_axis, with_rank
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, diagonals, filling, joining, layout
 from slimlite.ops.base import Op, convert_together, static_ints
@@ -77,8 +77,9 @@ def tensordot(a: TensorLike, b: TensorLike, axes: Any, name: str | None = None) 
         matrices: list[Tensor] = []
         free_sizes: list[int | Tensor] = []
         for x, summed in zip((a, b), axes):
-            inner = [axis % len(x.shape) for axis in static_ints(summed, "axes")]
-            free = [axis for axis in range(len(x.shape)) if axis not in inner]
+            rank = len(basic.sizes_of(x))
+            inner = [normalize_axis(axis, rank) for axis in static_ints(summed, "axes")]
+            free = [axis for axis in range(rank) if axis not in inner]
             groups = (free, inner) if not matrices else (inner, free)
             sizes = [math.prod(basic.size_along(x, axis) for axis in group) for group in groups]
             free_sizes += [basic.size_along(x, axis) for axis in free]

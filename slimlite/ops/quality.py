@@ -8,12 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from slimlite.graph import (
-    Tensor,
-    TensorLike,
-    dtypes,
-    name_scope,
-)
+from slimlite.graph import Tensor, TensorLike, dtypes, name_scope
 from slimlite.kernels.window import Array
 from slimlite.ops import (
     activations,
@@ -27,10 +22,7 @@ from slimlite.ops import (
     padding,
     pooling,
 )
-from slimlite.ops.base import (
-    constant,
-    convert_together,
-)
+from slimlite.ops.base import constant, convert_together
 from slimlite.ops.reductions import reduce_mean, reduce_sum
 
 __all__ = ["image_gradients", "psnr", "sobel_edges", "ssim", "ssim_multiscale", "total_variation"]

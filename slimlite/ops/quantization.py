@@ -6,19 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from slimlite.graph import (
-    Operation,
-    Tensor,
-    TensorLike,
-    name_scope,
-)
+from slimlite.graph import Operation, Tensor, TensorLike, name_scope
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, elementwise, selection, special
-from slimlite.ops.base import (
-    Op,
-    convert_to_tensor,
-    convert_together,
-)
+from slimlite.ops.base import Op, convert_to_tensor, convert_together
 
 __all__ = [
     "fake_quant_with_min_max_args",

@@ -25,6 +25,7 @@ from slimlite.ops.base import Op, constant_value, convert_to_tensor, either, kno
 
 __all__ = [
     "Random",
+    "categorical",
     "dropout",
     "multinomial",
     "random_gamma",
@@ -244,6 +245,17 @@ class Multinomial(Random):
         draws = rng.random((len(logits), samples.item())) * totals[:, -1:]
         found = [np.searchsorted(row, each, "right") for row, each in zip(totals, draws)]
         return np.reshape(found, draws.shape)
+
+
+def categorical(
+    logits: TensorLike,
+    num_samples: TensorLike,
+    dtype: DTypeLike | None = None,
+    seed: int | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """`multinomial` under its later name."""
+    return multinomial(logits, num_samples, seed, name or "categorical", dtype)
 
 
 def multinomial(

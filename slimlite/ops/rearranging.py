@@ -6,18 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from slimlite.graph import (
-    Tensor,
-    TensorLike,
-    control_dependencies,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    normalize_axis,
-)
+from slimlite.graph import Tensor, TensorLike, control_dependencies, name_scope
+from slimlite.graph.sizes import normalize_axis
 from slimlite.ops import (
     basic,
     checks,
+    control,
     cumulative,
     elementwise,
     filling,
@@ -31,12 +25,7 @@ from slimlite.ops import (
     segments,
     selection,
 )
-from slimlite.ops.base import (
-    convert_to_tensor,
-    convert_together,
-    either,
-    static_ints,
-)
+from slimlite.ops.base import convert_to_tensor, convert_together, either, static_ints
 
 __all__ = [
     "boolean_mask",
@@ -74,6 +63,8 @@ def dynamic_partition(
     """The rows of `data` that have each partition number, as a list."""
     with name_scope(name, "DynamicPartition", [data, partitions]):
         data, numbers = convert_to_tensor(data), convert_to_tensor(partitions)
+        if numbers.sizes is not None:
+            data.shape[: len(numbers.sizes)].assert_is_compatible_with(numbers.shape)
         inside = checks.assert_non_negative(numbers), checks.assert_less(numbers, num_partitions)
         with control_dependencies(inside):
             numbers = basic.identity(numbers)
@@ -90,6 +81,7 @@ def dynamic_stitch(
     with name_scope(name, "DynamicStitch", [*indices, *data]) as scope:
         indices, data = convert_together(indices, "int32"), convert_together(data)
         places = joining.concat([layout.reshape(each, [-1]) for each in indices], 0)
+        places = control.with_dependencies([checks.assert_non_negative(places)], places)
         rest = basic.shape(data[0])[basic.rank(indices[0]) :]
         sizes = (joining.concat([[basic.size(each)], rest], 0) for each in indices)
         rows = joining.concat([layout.reshape(x, each) for x, each in zip(data, sizes)], 0)
@@ -139,10 +131,13 @@ def reverse_sequence(
     (seq_axis,) = static_ints(either(seq_axis, seq_dim, "seq_axis", "seq_dim"), "seq_axis")
     batch_axis = either(batch_axis, batch_dim, "batch_axis", "batch_dim") or 0
     with name_scope(name, "ReverseSequence", [input, seq_lengths]) as scope:
-        x, lengths = convert_to_tensor(input), basic.to_int32(seq_lengths)[:, None]
+        x = convert_to_tensor(input)
+        lengths = basic.to_int32(basic.of_rank(seq_lengths, 1, "seq_lengths"))[:, None]
         rank = len(basic.sizes_of(x))
         order = [normalize_axis(batch_axis, rank), normalize_axis(seq_axis, rank)]
         order += [axis for axis in range(rank) if axis not in order]
+        x.shape[order[0]].assert_is_compatible_with(lengths.shape[0])
+        lengths = control.with_dependencies([checks.assert_non_negative(lengths)], lengths)
         steps = filling.range_(basic.size_along(x, seq_axis))
         places = selection.where_v2(steps < lengths, lengths - 1 - steps, steps)
         turned = scattering.gather_nd(layout.transpose(x, order), places[..., None], batch_dims=1)
@@ -172,5 +167,5 @@ def embedding_lookup(
             ids = indexing.gather(starts, ids % len(shards)) + ids // len(shards)
         rows = indexing.gather(shards[0] if len(shards) == 1 else joining.concat(shards, 0), ids)
         if max_norm is not None:
-            rows = norms.clip_by_norm(rows, max_norm, range(1 - len(shards[0].shape), 0))
+            rows = norms.clip_by_norm(rows, max_norm, range(1 - len(basic.sizes_of(shards[0])), 0))
         return basic.identity(rows)

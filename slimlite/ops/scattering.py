@@ -7,25 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from slimlite.graph import (
-    Operation,
-    Spec,
-    Tensor,
-    TensorLike,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    Sizes,
-    compatible,
-    show,
-)
+from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
+from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, filling, joining, layout
-from slimlite.ops.base import (
-    Op,
-    convert_together,
-    known_shape,
-)
+from slimlite.ops.base import Op, convert_to_tensor, convert_together, known_shape
 
 __all__ = [
     "check_updates",
@@ -105,6 +91,8 @@ def gather_nd(
         outer = basic.sizes_of(indices)[:-1]
         if not 0 < batch_dims <= len(outer):
             raise ValueError(f"batch_dims={batch_dims} does not fit indices of {indices.shape}.")
+        params = convert_to_tensor(params)
+        params.shape[:batch_dims].assert_is_compatible_with(indices.shape[:batch_dims])
         items = [
             layout.reshape(filling.range_(size), [size] + [1] * (len(outer) - axis))
             for axis, size in enumerate(outer[:batch_dims])

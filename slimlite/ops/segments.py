@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from slimlite.graph import (
-    Operation,
-    Tensor,
-    TensorLike,
-    as_dtype,
-    name_scope,
-)
+from slimlite.graph import Operation, Tensor, TensorLike, as_dtype, name_scope
 from slimlite.kernels.window import Array
-from slimlite.ops import basic, elementwise, filling, reductions, selection, special
+from slimlite.ops import (
+    basic,
+    checks,
+    control,
+    elementwise,
+    filling,
+    reductions,
+    selection,
+    special,
+)
 from slimlite.ops.indexing import UnsortedSegmentSum, rows_or_zeros, unsorted_segment_sum
 
 __all__ = [
@@ -108,6 +111,7 @@ def unsorted_segment_sqrt_n(
 def _sorted(kind: str, data: TensorLike, segment_ids: TensorLike, name: str | None) -> Tensor:
     with name_scope(name, f"Segment{kind}", [data, segment_ids]) as scope:
         ids = basic.of_rank(segment_ids, 1, "segment_ids")
+        ids = control.with_dependencies([checks.assert_non_negative(ids)], ids)
         arguments = data, ids, elementwise.maximum(reductions.reduce_max(ids) + 1, 0)
         if kind in ("Sum", "Prod"):
             op = UnsortedSegmentSum() if kind == "Sum" else UnsortedSegmentProd()

@@ -6,19 +6,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from slimlite.graph import (
-    Tensor,
-    TensorLike,
-    name_scope,
-    nest,
-)
-from slimlite.graph.sizes import (
-    merge,
-)
+from slimlite.graph import Tensor, TensorLike, name_scope, nest
+from slimlite.graph.sizes import merge
 from slimlite.ops import basic, indexing, loops
-from slimlite.ops.base import (
-    convert_to_tensor,
-)
+from slimlite.ops.base import convert_to_tensor
 from slimlite.ops.structures import leaves, repacked
 from slimlite.ops.tensor_arrays import TensorArray
 

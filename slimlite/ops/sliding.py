@@ -28,6 +28,7 @@ def check_format(data_format: str | None, rank: int = 2) -> str:
 
 def check_padding(padding: Any) -> str:
     """ "SAME" or "VALID", given in either case."""
+    padding = padding.decode() if isinstance(padding, bytes) else padding  # As get_attr gives it.
     if not isinstance(padding, str) or padding.upper() not in ("SAME", "VALID"):
         raise ValueError(
             f"padding must be 'SAME' or 'VALID', not {padding!r}. For other amounts, pad the "

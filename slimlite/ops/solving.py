@@ -6,19 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slimlite.graph import (
-    DType,
-    Operation,
-    Spec,
-    Tensor,
-    TensorLike,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    compatible,
-    merge,
-    with_rank,
-)
+from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, name_scope
+from slimlite.graph.sizes import compatible, merge, with_rank
 from slimlite.kernels.window import Array
 from slimlite.ops import (
     basic,
@@ -32,15 +21,12 @@ from slimlite.ops import (
     selection,
     special,
 )
-from slimlite.ops.base import (
-    Op,
-    constant_value,
-    convert_together,
-)
+from slimlite.ops.base import Op, constant_value, convert_together
 from slimlite.ops.diagonals import matrix_band_part, matrix_diag_part, matrix_transpose
 from slimlite.ops.products import matmul
 
 __all__ = [
+    "OfSquares",
     "cholesky",
     "cholesky_solve",
     "logdet",
@@ -50,6 +36,7 @@ __all__ = [
     "matrix_solve_ls",
     "matrix_triangular_solve",
     "slogdet",
+    "widened",
 ]
 
 
@@ -66,6 +53,11 @@ class OfSquares(Op):
         return x.sizes[:-2] + with_rank(merge(x.sizes[-2:-1], x.sizes[-1:]), 1) * 2
 
 
+def widened(x: Array) -> Array:
+    """An array that LAPACK can take: it has no half precision."""
+    return x.astype(np.promote_types(x.dtype, np.float32), copy=False)
+
+
 def _adjoint_if(adjoint: bool, x: TensorLike) -> TensorLike:
     return matrix_transpose(x) if adjoint else x
 
@@ -73,7 +65,7 @@ def _adjoint_if(adjoint: bool, x: TensorLike) -> TensorLike:
 class MatrixInverse(OfSquares):
     def compute(self, x: Array) -> Any:
         try:
-            return np.linalg.inv(x)
+            return np.linalg.inv(widened(x))
         except np.linalg.LinAlgError:
             raise ValueError("Input is not invertible.") from None
 
@@ -92,7 +84,7 @@ class MatrixDeterminant(OfSquares):
         return x.sizes if x.sizes is None else super().shape(x)[:-2]
 
     def compute(self, x: Array) -> Any:
-        return np.linalg.det(x)
+        return np.linalg.det(widened(x))
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         return [(dy * op.outputs[0])[..., None, None] * matrix_inverse(op.inputs[0], True)]
@@ -113,7 +105,7 @@ class LogMatrixDeterminant(MatrixDeterminant):
         return [super().shape(x)] * 2
 
     def compute(self, x: Array) -> Any:
-        return np.linalg.slogdet(x)
+        return np.linalg.slogdet(widened(x))
 
     def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
         _, dlog = joining.or_zeros(op, gradients)
@@ -138,7 +130,7 @@ class MatrixSolve(OfSquares):
 
     def compute(self, x: Array, rhs: Array) -> Any:
         try:  # With fewer axes than `x`, NumPy 1 would read `rhs` as vectors.
-            return np.linalg.solve(x, rhs[(None,) * (x.ndim - rhs.ndim)])
+            return np.linalg.solve(widened(x), widened(rhs)[(None,) * (x.ndim - rhs.ndim)])
         except np.linalg.LinAlgError:
             raise ValueError("Input matrix is not invertible.") from None
 
@@ -203,7 +195,7 @@ def matrix_solve_ls(
 class Cholesky(OfSquares):
     def compute(self, x: Array) -> Any:
         try:
-            return np.linalg.cholesky(x)
+            return np.linalg.cholesky(widened(x))
         except np.linalg.LinAlgError:
             raise ValueError("the input is not positive definite.") from None
 

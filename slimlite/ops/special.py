@@ -9,21 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from slimlite.graph import (
-    DTypeLike,
-    Operation,
-    Tensor,
-    TensorLike,
-    as_dtype,
-    name_scope,
-)
+from slimlite.graph import DTypeLike, Operation, Tensor, TensorLike, as_dtype, name_scope
 from slimlite.kernels.window import Array
 from slimlite.ops import activations, basic, elementwise, filling, reductions
-from slimlite.ops.base import (
-    Op,
-    convert_to_tensor,
-    convert_together,
-)
+from slimlite.ops.base import Op, convert_to_tensor, convert_together
 from slimlite.ops.elementwise import FLOATS, REALS, Binary, Unary, binary, unary
 
 __all__ = [
@@ -102,9 +91,7 @@ def _truncated_quotient(x: Array, y: Array) -> Any:
 
 
 def _truncated_remainder(x: Array, y: Array) -> Any:
-    if y.dtype.kind in "iu" and not y.all():
-        raise ValueError("Integer division by zero.")
-    return np.fmod(x, y)
+    return elementwise.integer_safe(np.fmod)(x, y)
 
 
 def _unless_zero(x: Array, result: Array) -> Array:

@@ -4,21 +4,9 @@ from __future__ import annotations
 
 import math
 
-from slimlite.graph import (
-    DTypeLike,
-    Tensor,
-    TensorLike,
-    control_dependencies,
-    dtypes,
-    name_scope,
-)
+from slimlite.graph import DTypeLike, Tensor, TensorLike, control_dependencies, dtypes, name_scope
 from slimlite.ops import basic, checks, elementwise, filling, indexing, joining, layout, selection
-from slimlite.ops.base import (
-    convert_to_tensor,
-    convert_together,
-    either,
-    static_ints,
-)
+from slimlite.ops.base import convert_to_tensor, convert_together, either, static_ints
 from slimlite.ops.reductions import reduce_max, reduce_mean, reduce_sum
 
 __all__ = [

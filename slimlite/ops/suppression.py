@@ -8,28 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slimlite.graph import (
-    DType,
-    Operation,
-    Spec,
-    Tensor,
-    TensorLike,
-    dtypes,
-    name_scope,
-)
-from slimlite.graph.sizes import (
-    Size,
-    Sizes,
-    compatible,
-    merge,
-    with_rank,
-)
+from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, dtypes, name_scope
+from slimlite.graph.sizes import Size, Sizes, compatible, merge, with_rank
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, layout, padding
-from slimlite.ops.base import (
-    Op,
-    known_shape,
-)
+from slimlite.ops.base import Op, known_shape
 
 __all__ = [
     "combined_non_max_suppression",

@@ -19,18 +19,10 @@ from slimlite.graph import (
     dtypes,
     name_scope,
 )
-from slimlite.graph.sizes import (
-    Sizes,
-    defined,
-    merge,
-    with_rank,
-)
+from slimlite.graph.sizes import Sizes, defined, merge, with_rank
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, filling, joining, layout
-from slimlite.ops.base import (
-    Op,
-    convert_to_tensor,
-)
+from slimlite.ops.base import Op, convert_to_tensor
 from slimlite.ops.structures import Flowing
 
 __all__ = ["TensorArray"]

@@ -6,14 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from slimlite.graph import (
-    Spec,
-    Tensor,
-    TensorLike,
-)
-from slimlite.graph.sizes import (
-    Sizes,
-)
+from slimlite.graph import Spec, Tensor, TensorLike
+from slimlite.graph.sizes import Sizes
 from slimlite.kernels.window import Array
 from slimlite.ops import scattering
 from slimlite.ops.state import Cell, Updating
@@ -64,17 +58,19 @@ class _Scattering(Protocol):
         ref: TensorLike,
         indices: TensorLike,
         updates: TensorLike,
-        use_locking: bool = False,
+        use_locking: bool = ...,
         name: str | None = None,
     ) -> Tensor: ...
 
 
 def _scatter(kind: str, combine: np.ufunc | None, by_coordinates: bool = False) -> _Scattering:
+    locks = combine is None  # TensorFlow's default. It is a hint: updates always lock.
+
     def scatter(
         ref: TensorLike,
         indices: TensorLike,
         updates: TensorLike,
-        use_locking: bool = False,
+        use_locking: bool = locks,
         name: str | None = None,
     ) -> Tensor:
         return Scatter(kind, combine, by_coordinates)(ref, indices, updates, name=name)
