@@ -1,0 +1,11 @@
+"""Calls of every op, written against `tf` so that they run in TensorFlow 1.15 and in slimlite.
+
+After adding or changing a row, run `tests/ops/record.py`.
+"""
+
+from tests.ops.catalogue import arithmetic, arrays, flow, images, matrices, networks
+from tests.ops.catalogue.rows import numbered
+
+ROWS = numbered(
+    row for family in (arithmetic, arrays, flow, images, matrices, networks) for row in family.ROWS
+)

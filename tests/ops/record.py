@@ -1,0 +1,53 @@
+"""Records what TensorFlow 1.15 makes of the catalogue.
+
+Run it from the project's root with that version's Python: `python -m tests.ops.record`.
+"""
+
+import contextlib
+import gzip
+import json
+from pathlib import Path
+
+from tests.ops.catalogue import ROWS
+from tests.ops.observing import NAME, Built, digest, parameters, static_shape, takes_name
+
+PATH = Path(__file__).with_name("recorded.json.gz")
+
+
+def observe(tf, row):
+    built = Built(tf, row)
+    values = built.values()
+    found = {
+        "names": [each.name for each in built.results],
+        "dtypes": [y.dtype.base_dtype.name for y in built.outputs],
+        "shapes": [static_shape(y) for y in built.outputs],
+        "sizes": [value.shape for value in values],
+    }
+    if "values" not in row.notes:
+        found["values"] = [digest(value) for value in values]
+    if takes_name(tf, row):
+        found["named"] = [each.name for each in Built(tf, row, name=NAME).results]
+    # Some of TensorFlow's ops need static sizes, or have no gradient, or none that runs on a CPU.
+    with contextlib.suppress(ValueError, TypeError):
+        found["unsized"] = [static_shape(y) for y in Built(tf, row, "unsized").outputs]
+    if "gradients" not in row.notes:
+        with contextlib.suppress(LookupError, NotImplementedError, ValueError, tf.errors.OpError):
+            found["gradients"] = [x if x is None else digest(x) for x in built.gradients(values)]
+    return found
+
+
+def record():
+    import tensorflow.compat.v1 as tf
+    from tensorflow.python.util.tf_decorator import unwrap
+
+    recorded = {"rows": {}, "signatures": {}}
+    for row in ROWS.values():
+        recorded["signatures"][row.path] = parameters(unwrap(row.resolve(tf))[1])
+        if "tensorflow" not in row.notes:
+            recorded["rows"][row.id] = observe(tf, row)
+    with gzip.GzipFile(PATH, "wb", mtime=0) as file:
+        file.write(json.dumps(recorded, separators=(",", ":")).encode())
+
+
+if __name__ == "__main__":
+    record()
