@@ -359,6 +359,14 @@ def known_entries(vector: Spec) -> Sizes:
     if vector.known is not None:
         return tuple(None if entry is None else int(entry) for entry in vector.known.flat)
     length = count(vector.sizes)
+    if length is None and isinstance(vector, Tensor):
+        # Parts of unknown rank hide the length, but here they can only be scalars or vectors.
+        parts = vector.op.inputs
+        if vector.op.type == "Pack":
+            length = len(parts)
+        elif vector.op.type == "ConcatV2" and all(x.op.type != "ConcatV2" for x in parts):
+            pieces = [known_entries(part) for part in parts]
+            return None if None in pieces else tuple(n for each in pieces for n in each or ())
     return None if length is None else (None,) * length
 
 

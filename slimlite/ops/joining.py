@@ -79,6 +79,13 @@ class Pack(Op):
         axis = normalize_axis(self.axis, len(sizes) + 1)
         return (*sizes[:axis], len(parts), *sizes[axis:])
 
+    def known_output(self, *parts: Tensor) -> Array | None:
+        # Beside a scalar, a size of unknown rank must be one too: `[1, height, width, 3]`.
+        if parts[0].dtype.is_integer and {part.sizes for part in parts} == {(), None}:
+            entries = [None if part.known is None else part.known.item() for part in parts]
+            return np.array(entries, object)
+        return None
+
     def compute(self, *parts: Array) -> Array:
         return np.stack(parts, self.axis)
 

@@ -15,6 +15,24 @@ def test_sizes_are_followed_through_arithmetic():
     assert constant_value(sizes, partial=True).tolist() == [None, 6, 4]
 
 
+def test_sizes_of_unknown_rank_leave_the_others_known():
+    x, n = tf.placeholder("float32"), tf.placeholder("int32")
+    kernel = tf.ones([1, 1, 3, 3])
+    images = tf.reshape(x, [1, n, n, 3])
+    for y in (
+        images,
+        tf.zeros([1, n * 2, n // 2, 3]),
+        tf.fill(tf.stack([1, n, n, 3]), 1.0),
+        tf.tile(tf.ones([1, 1, 1, 3]), [1, n, n, 1]),
+        tf.reshape(x, tf.concat([[1], [n, n], [3]], 0)),
+        tf.image.resize_bilinear(images, [n, n]),
+        tf.nn.conv2d_transpose(images, kernel, [1, n, n, 3], 1),
+    ):
+        assert y.shape.as_list() == [1, None, None, 3]
+        assert slim.run(y, {x: np.ones(12), n: 2}).shape[::3] == (1, 3)
+    assert tf.reshape(x, [n, n]).shape.as_list() == [None, None]
+
+
 def test_long_float32_sums_are_accurate():
     array = np.random.default_rng(0).random((67, 301, 5), "float32") + 100
     for axes in [None, (0,), (1,), (0, 1), (-1, 1)]:
