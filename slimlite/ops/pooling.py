@@ -86,9 +86,8 @@ class MaxPoolGrad(Pooling):
         return x.sizes
 
     def compute(self, x: Array, y: Array, dy: Array) -> Array:
-        return self.outward(
-            kernels.max_pool_grad(self.inward(x), self.inward(dy), self.pool_window)
-        )
+        kernel = kernels.max_pool3d_grad if x.ndim == 5 else kernels.max_pool_grad
+        return self.outward(kernel(self.inward(x), self.inward(dy), self.pool_window))
 
     def gradient(self, op: Operation, ddx: Tensor) -> list[Tensor | None]:
         x, y, _ = op.inputs

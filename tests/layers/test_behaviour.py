@@ -140,3 +140,10 @@ def test_an_enormous_same_window_pools_the_whole_image(pool, whole, stride, dtyp
     pooled, gradient = slim.run([y, slim.gradients(y, x)[0]])
     np.testing.assert_allclose(pooled, whole(x.numpy()), rtol=1e-6)
     assert gradient.sum() == pytest.approx(pooled.size)
+
+
+@pytest.mark.parametrize(("kernel", "padding", "windows"), [(2, "VALID", 1), (3, "SAME", 4)])
+def test_near_ties_in_a_3d_max_pool_all_get_the_gradient(kernel, padding, windows):
+    x = slim.constant(np.reshape([1, 1 - 8e-6, 1 - 2e-5, 0], (1, 2, 1, 2, 1)), "float32")
+    (gradient,) = slim.gradients(slim.max_pool3d(x, [kernel, 1, kernel], 1, padding), x)
+    assert gradient.numpy().ravel().tolist() == [windows, windows, 0, 0]  # As TensorFlow gives.

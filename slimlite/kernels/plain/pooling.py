@@ -9,7 +9,14 @@ import numpy as np
 from slimlite.kernels.plain.taps import padded, padded_zeros, taps, unpadded
 from slimlite.kernels.window import Array, Window
 
-__all__ = ["avg_pool", "avg_pool_grad", "max_pool", "max_pool_grad", "max_pool_grad_grad"]
+__all__ = [
+    "avg_pool",
+    "avg_pool_grad",
+    "max_pool",
+    "max_pool3d_grad",
+    "max_pool_grad",
+    "max_pool_grad_grad",
+]
 
 
 def _trimmed(window: Window, shape: Sequence[int]) -> Window:
@@ -60,6 +67,16 @@ def max_pool_grad(x: Array, dy: Array, window: Window) -> Array:
     dx = padded_zeros(x.shape, window, dy)
     for (_, seen), wins in zip(taps(dx, window, dy.shape[1:-1]), _winners(x, window)):
         seen += np.where(wins, dy, 0)
+    return unpadded(dx, x.shape, window)
+
+
+def max_pool3d_grad(x: Array, dy: Array, window: Window) -> Array:
+    """Send each window's gradient to all within 1e-5 of its maximum, as TensorFlow does in 3-D."""
+    y, window = max_pool(x, window), _trimmed(window, x.shape)
+    dx, sizes = padded_zeros(x.shape, window, dy), dy.shape[1:-1]
+    views = zip(taps(dx, window, sizes), taps(padded(x, window), window, sizes))
+    for (_, sums), (_, seen) in views:
+        sums += np.where(np.abs(seen - y) < 1e-5, dy, 0)
     return unpadded(dx, x.shape, window)
 
 
