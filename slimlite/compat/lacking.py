@@ -13,6 +13,11 @@ __all__ = ["Placeholder", "advice", "explain", "is_special", "spelt"]
 
 # The first pattern that is found in a name, as `spelt` gives it, decides.
 _ADVICE = {
+    r"^tf\.(sub|mul|neg|inv|(un)?pack|select|concat_v2|batch_matmul|\w+_summary|merge_all_summaries"
+    r"|train\.SummaryWriter)$": (
+        "TensorFlow 1.0 renamed tf.sub, tf.mul, tf.pack, tf.scalar_summary and the like. Use the "
+        "newer names, such as tf.subtract, tf.multiply, tf.stack and tf.summary.scalar."
+    ),
     r"\.keras\b": "Keras is not included. Build the model with slim's layers or with tf.layers.",
     r"graph_?def|meta_?graph|graph_util|NodeDef|AttrValue|saved_model|freeze_graph|write_graph"
     r"|\.lite\b|graph_pb2|optimize_for_inference": (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 import warnings
 from collections import ChainMap
 from types import ModuleType
@@ -20,6 +21,8 @@ _LACKING_METHODS = {
     "gradient_override_map": "tensorflow.Graph",
 }
 _USUAL_NAMES = {"tf": "tensorflow", "slim": "tf_slim"}
+_MENTIONS = re.compile(rb"tensorflow|slim|\btf\b")
+_LEAVES = (ast.Constant, ast.expr_context, ast.operator)
 
 
 class Finding(NamedTuple):
@@ -63,6 +66,8 @@ def scan(source: bytes | str) -> list[Finding]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Old files are full of invalid escapes.
         tree = ast.parse(source)
+    if not _MENTIONS.search(source.encode() if isinstance(source, str) else source):
+        return []
     scanner = _Scanner()
     scanner.visit(tree)
     for body, names in scanner.bodies:  # The list grows as inner functions are met.
@@ -80,6 +85,11 @@ class _Scanner(ast.NodeVisitor):
         self.findings: set[Finding] = set()
         # A function's body sees names that are bound after it, so it waits until the end.
         self.bodies: list[tuple[list[ast.AST], ChainMap[str, str | None]]] = []
+
+    def generic_visit(self, node: ast.AST) -> None:
+        for child in ast.iter_child_nodes(node):
+            if not isinstance(child, _LEAVES):
+                self.visit(child)
 
     def path(self, node: ast.AST | None) -> str | None:
         if isinstance(node, ast.Attribute):

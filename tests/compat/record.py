@@ -41,9 +41,11 @@ def write(name, table):
 
 def main():
     import tensorflow as tf
+    from idioms import IDIOMS
     from programs import PROGRAMS, observe
 
-    write("programs.json", {name: observe(tf, build) for name, build in PROGRAMS.items()})
+    programs = {**PROGRAMS, **IDIOMS}
+    write("programs.json", {name: observe(tf, build) for name, build in programs.items()})
     write("names.json", {path: names(tf, path) for path in MODULES})
 
 

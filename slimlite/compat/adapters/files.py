@@ -56,7 +56,10 @@ def _translated() -> Iterator[None]:
 
 
 class GFile:
-    """A file that is opened on first use. Text is UTF-8, and line ends are left as they are."""
+    """A file that is opened on first use. Text is UTF-8.
+
+    `read` leaves line ends as they are, and reading by lines drops every carriage return.
+    """
 
     def __init__(self, name: Path, mode: str = "r") -> None:
         if mode.replace("b", "") not in ("r", "w", "a", "r+", "w+", "a+"):
@@ -74,8 +77,28 @@ class GFile:
                 self._opened = open(self.name, self.mode, **text)  # noqa: SIM115
         return self._opened
 
+    def _require(self, letters: str, use: str) -> None:
+        if not set(letters) & set(self.mode):
+            raise errors.PermissionDeniedError(f"{self.name} is not open for {use}.")
+
+    def read(self, n: int = -1) -> Any:
+        """The rest of the file, or at most `n` bytes or characters of it."""
+        self._require("r+", "reading")
+        return self._file.read(n)
+
+    def readline(self) -> Any:
+        """The next line, which is empty at the end of the file."""
+        self._require("r+", "reading")
+        line = self._file.readline()
+        return line.replace(b"\r", b"") if "b" in self.mode else line.replace("\r", "")
+
+    def readlines(self) -> list[Any]:
+        """The rest of the lines."""
+        return list(self)
+
     def write(self, file_content: str | bytes) -> int:
         """Write text or bytes, whatever the mode."""
+        self._require("wa+", "writing")
         if isinstance(file_content, str):
             return self._file.write(file_content.encode() if "b" in self.mode else file_content)
         if "b" in self.mode:
@@ -101,7 +124,9 @@ class GFile:
         return self
 
     def __next__(self) -> Any:
-        return next(self._file)
+        if line := self.readline():
+            return line
+        raise StopIteration
 
     def __enter__(self) -> Self:
         return self

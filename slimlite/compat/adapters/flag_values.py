@@ -166,7 +166,6 @@ class FlagValues:
 
     def flag_values_dict(self) -> dict[str, Any]:
         """Each flag's value, by name."""
-        self._parse_flags()
         return {name: flag.value for name, flag in self._by_name.items()}
 
     def get_flag_value(self, name: str, default: Any) -> Any:

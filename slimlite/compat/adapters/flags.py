@@ -82,6 +82,7 @@ def _definer(convert: Callable[[Any], Any], repeated: bool = False) -> Callable[
         flag_values: FlagValues = FLAGS,
         short_name: str | None = None,
         required: bool = False,
+        allow_override: bool = False,
     ) -> None:
         def bounded(given: Any) -> Any:
             value = convert(given)
@@ -93,6 +94,8 @@ def _definer(convert: Callable[[Any], Any], repeated: bool = False) -> Callable[
 
         flag = Flag(name, default, help, bounded, convert is _boolean, repeated, short_name)
         for each in filter(None, [name, short_name]):
+            if allow_override and each in flag_values:
+                delattr(flag_values, each)
             flag_values[each] = flag
         if required:
             mark_flag_as_required(name, flag_values)

@@ -1,0 +1,73 @@
+"""What the recorded programs cannot show: errors, printing and the state of a Session."""
+
+import numpy as np
+import pytest
+
+import slimlite as slim
+from slimlite.compat import v1 as tf
+from slimlite.compat.adapters import branches, framework
+
+
+@pytest.mark.parametrize(
+    ("expression", "error", "cause"),
+    [
+        ("tf.layers.conv2d(x, 2, 3, paddding='same')", TypeError, "conv2d.*paddding"),
+        ("tf.layers.conv2d(x, 2, 3, data_format='NHWC')", ValueError, "channels_last"),
+        ("tf.layers.conv2d(x[0], 2, 3)", ValueError, r"\[4, 4, 3\]"),
+        ("tf.layers.conv2d(x, 2, 3, name='a', reuse=True)", ValueError, "a/kernel"),
+        ("tf.layers.dense(x, 2, 'reloo')", ValueError, "reloo"),
+        ("tf.layers.dense(x, 2, kernel_initializer='he')", ValueError, "he_normal"),
+        ("tf.layers.max_pooling2d(x, 5, 1)", ValueError, "larger than the input"),
+        ("tf.layers.batch_normalization(x, renorm=True)", NotImplementedError, "renorm"),
+        ("tf.ConfigProto(allow_soft_placment=True)", ValueError, "allow_soft_placement"),
+        ("tf.nest.map_structure(max, [1], [1, 2])", ValueError, "differ"),
+        ("tf.nest.map_structure(max, [1], (1,))", TypeError, "differ"),
+        ("tf.nest.pack_sequence_as([1, 2], [3])", ValueError, "2 leaves"),
+        ("tf.sparse_to_dense([3], [2], 1.0).numpy()", ValueError, "3"),
+        ("tf.contrib.training.HParams(rate=0.1).parse('rat=1')", ValueError, "'rate'"),
+    ],
+)
+def test_a_mistake_is_named(expression, error, cause):
+    with pytest.raises(error, match=cause):
+        eval(expression, {"tf": tf, "x": tf.zeros([1, 4, 4, 3])})
+
+
+def test_hints_change_no_result():
+    config = tf.ConfigProto(device_count={"GPU": 0}, gpu_options=tf.GPUOptions(allow_growth=True))
+    config.graph_options.optimizer_options.global_jit_level = tf.OptimizerOptions.ON_1
+    with tf.device("/gpu:1"), tf.container("a"), tf.Session(config=config) as session:
+        assert session.run(tf.add(1, 2), options=tf.RunOptions()) == 3
+    assert not tf.test.is_gpu_available()
+
+
+def test_uninitialized_variables_are_reported():
+    first, _ = tf.Variable(1, name="first"), tf.get_local_variable("second", [])
+    with tf.Session() as session:
+        session.run(first.initializer)
+        assert session.run(tf.report_uninitialized_variables()).tolist() == [b"second"]
+        assert session.run(tf.report_uninitialized_variables([])).tolist() == []
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_nested_switches_run_one_path(optimize):
+    first, second, ran = tf.placeholder(tf.bool, []), tf.placeholder(tf.bool, []), []
+    off, on = branches.switch(1.0, first)
+    paths = [*branches.switch(on, second), off]
+    noted = [
+        tf.py_func(lambda x, n=n: ran.append(n) or x, [x], x.dtype) for n, x in enumerate(paths)
+    ]
+    value, index = branches.merge(noted)
+    with tf.Session(optimize=optimize) as session:
+        for a, b, path in [(True, False, 0), (True, True, 1), (False, True, 2), (False, False, 2)]:
+            assert session.run([value, index], {first: a, second: b}) == [1, path]
+    assert ran == [0, 1, 2, 2]
+
+
+def test_looking_into_a_checkpoint(tmp_path, capsys):
+    tf.Variable([1.0, 2.0], name="w")
+    slim.save(path := str(tmp_path / "model"))
+    assert tf.contrib.framework.list_variables(checkpoint_dir=path) == [("w", [2])]
+    np.testing.assert_array_equal(tf.contrib.framework.load_variable(path, "w"), [1, 2])
+    framework.print_tensors_in_checkpoint_file(path, None, all_tensors=True)
+    framework.print_tensors_in_checkpoint_file(path, "", all_tensors=False)
+    assert capsys.readouterr().out.startswith("tensor_name:  w\n[1. 2.]\nw (DT_FLOAT) [2]\n")
