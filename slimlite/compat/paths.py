@@ -208,10 +208,10 @@ _PRIVATE: dict[str, Contents | str] = {
     "lib.io.file_io": Contents(f"{_ADAPTERS}.file_io"),
     **_each(
         "ops",
-        """array_ops check_ops clip_ops control_flow_ops functional_ops gen_array_ops gen_math_ops
-        gradients gradients_impl linalg_ops logging_ops math_ops random_ops script_ops
-        special_math_ops standard_ops state_ops template tensor_array_ops variable_scope
-        variables""",
+        """array_ops check_ops clip_ops confusion_matrix control_flow_ops custom_gradient
+        functional_ops gen_array_ops gen_math_ops gradients gradients_impl histogram_ops linalg_ops
+        logging_ops map_fn math_ops random_ops script_ops special_math_ops standard_ops state_ops
+        template tensor_array_ops variable_scope variables""",
         Contents("tensorflow", *_OPS, f"{_ADAPTERS}.branches", VariableV1=".variables:Variable"),
     ),
     **_each("ops", "gen_image_ops image_ops image_ops_impl", Contents("tensorflow.image", _SNAKE)),
@@ -235,8 +235,9 @@ _PRIVATE: dict[str, Contents | str] = {
     "tools.inspect_checkpoint": Contents(_CONTRIB, only="print_tensors_in_checkpoint_file"),
     **_each(
         "training",
-        """adadelta adagrad adam checkpoint_management checkpoint_utils ftrl gradient_descent
-        learning_rate_decay momentum optimizer rmsprop saver training training_util""",
+        """adadelta adagrad adam checkpoint_management checkpoint_utils coordinator ftrl
+        gradient_descent learning_rate_decay momentum optimizer rmsprop saver supervisor training
+        training_util""",
         "tensorflow.train",
     ),
     "training.moving_averages": Contents(".training.moving_averages"),
@@ -260,7 +261,7 @@ _CONTRIBUTED: dict[str, Contents | str] = {
     "losses": "tf_slim.losses",
     "metrics": "tf_slim.metrics",
     "slim": "tf_slim",
-    "training": Contents(f"{_ADAPTERS}.hparams"),
+    "training": Contents(f"{_ADAPTERS}.hparams", "tf_slim.training.evaluation"),
     "util": Contents(".ops", only="constant_value"),
 }
 
@@ -315,7 +316,7 @@ _SLIM: dict[str, Contents | str] = {
     "losses": Contents(".training.losses"),
     **_each("losses", "loss_ops losses python", "tf_slim.losses"),
     "metrics": Contents(".training.metrics"),
-    **_each("metrics", "metric_ops ops python", "tf_slim.metrics"),
+    **_each("metrics", "classification metric_ops ops python", "tf_slim.metrics"),
     "model_analyzer": Contents(".inspection:model_analyzer"),
     "nets": Contents(),
     **{f"nets.{name}": f".nets.{name}" for name in _NETS.split()},
@@ -325,6 +326,10 @@ _SLIM: dict[str, Contents | str] = {
     "python": Contents(),
     "python.slim": "tf_slim",
     "summaries": Contents(".training.summaries"),
+    "training": Contents(),
+    "training.evaluation": Contents(
+        ".training.evaluation", only="checkpoints_iterator wait_for_new_checkpoint"
+    ),
 }
 
 _TABLES = {
