@@ -7,13 +7,12 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
-from types import MappingProxyType
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from slimlite.errors import UnimplementedError, suggest
 from slimlite.graph.operation import Guard, Operation
 from slimlite.graph.tensor import Operand, Tensor
+from slimlite.scoping import Stack
 
 __all__ = ["Frame", "Graph", "get_default_graph", "keep_every_op", "reset_default_graph"]
 
@@ -34,10 +33,8 @@ class Frame(NamedTuple):
 
 
 _ROOT = Frame()
-_frames: ContextVar[Mapping[Graph, Frame]] = ContextVar(
-    "slimlite.frames", default=MappingProxyType({})
-)
-_entered: ContextVar[Graph | None] = ContextVar("slimlite.graph", default=None)
+_frames: Stack[Mapping[Graph, Frame]] = Stack("slimlite.frames", nested=True)
+_entered: Stack[Graph] = Stack("slimlite.graph", nested=False)
 
 
 class Graph:
@@ -63,30 +60,21 @@ class Graph:
 
     # What is in force
 
-    @contextmanager
-    def as_default(self) -> Iterator[Graph]:
+    def as_default(self) -> AbstractContextManager[Graph]:
         """Build in this graph for the length of a `with` block."""
-        outer = _entered.get()
-        _entered.set(self)
-        try:
-            yield self
-        finally:
-            _entered.set(outer)
+        return _entered.pushed(self)
 
     @property
     def frame(self) -> Frame:
         """The scopes that the running thread or task has entered in this graph."""
-        return _frames.get().get(self, _ROOT)
+        frames = _frames.top()
+        return frames.get(self, _ROOT) if frames else _ROOT
 
     @contextmanager
     def within(self, **changes: Any) -> Iterator[None]:
         """Change some fields of `frame` for the length of a `with` block."""
-        outer = _frames.get()
-        _frames.set({**outer, self: self.frame._replace(**changes)})
-        try:
+        with _frames.pushed({**(_frames.top() or {}), self: self.frame._replace(**changes)}):
             yield
-        finally:
-            _frames.set(outer)
 
     @contextmanager
     def name_scope(self, name: str | None) -> Iterator[str]:
@@ -305,12 +293,12 @@ _Process.renew()
 
 def get_default_graph() -> Graph:
     """The graph that new ops go to."""
-    return _entered.get() or _Process.graph
+    return _entered.top() or _Process.graph
 
 
 def reset_default_graph() -> None:
     """Start again with an empty default graph, as before building a model a second time."""
-    if _entered.get() is not None:
+    if _entered.top() is not None:
         raise AssertionError(
             "reset_default_graph() cannot replace a graph that was entered with `with "
             "graph.as_default()` or `with Session()`. Leave that block first."

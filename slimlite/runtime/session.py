@@ -8,7 +8,6 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextvars import ContextVar
 from typing import Any, NoReturn
 
 import numpy as np
@@ -26,13 +25,13 @@ from slimlite.runtime.interpreter import Interpreter
 from slimlite.runtime.plan import Plan
 from slimlite.runtime.program import Program, Runner
 from slimlite.runtime.store import Cell, Store
-from slimlite.scoping import Site, user_site
+from slimlite.scoping import Site, Stack, user_site
 
 __all__ = ["InteractiveSession", "Session", "get_default_session", "run", "session_for"]
 
 _MOST_PLANS = 64
 
-_default: ContextVar[Session | None] = ContextVar("slimlite.session", default=None)
+_default: Stack[Session] = Stack("slimlite.session", nested=False)
 
 
 class Session:
@@ -213,12 +212,8 @@ class Session:
     @contextlib.contextmanager
     def as_default(self) -> Iterator[Self]:
         """Make this the Session of `eval`, `numpy` and `slim.run` in a `with` block."""
-        outer = _default.get()
-        _default.set(self)
-        try:
+        with _default.pushed(self):
             yield self
-        finally:
-            _default.set(outer)
 
     def close(self) -> None:
         """Free the variables, plans and buffers."""
@@ -324,12 +319,12 @@ def _handed_over(runner: Runner, values: Sequence[Array]) -> Iterator[Any]:
 
 def get_default_session() -> Session | None:
     """The Session that a `with` block has made the default, if any."""
-    return _default.get()
+    return _default.top()
 
 
 def session_for(graph: Graph) -> Session:
     """The default Session if it runs this graph, and otherwise the one that the graph owns."""
-    session = _default.get()
+    session = _default.top()
     return session if session and session.graph is graph else graph.attached(_OwnSession)
 
 

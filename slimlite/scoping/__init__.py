@@ -11,6 +11,7 @@ from slimlite.scoping.scopes import (
     has_arg_scope,
 )
 from slimlite.scoping.sites import Site, user_site, warn
+from slimlite.scoping.stacks import Stack
 
 __all__ = [
     "ArgScope",
@@ -18,6 +19,7 @@ __all__ = [
     "Call",
     "Setting",
     "Site",
+    "Stack",
     "add_arg_scope",
     "arg_scope",
     "arg_scope_func_key",

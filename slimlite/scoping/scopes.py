@@ -6,12 +6,12 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from slimlite.errors import suggest
 from slimlite.scoping.calls import Call, Setting, brief, on_return, running
 from slimlite.scoping.sites import Site, caller_site, warn
+from slimlite.scoping.stacks import Stack
 
 __all__ = [
     "ArgScope",
@@ -71,12 +71,12 @@ class _Parameters(NamedTuple):
         return self.any_keyword or keyword in self.keywords
 
 
-_current: ContextVar[ArgScope | None] = ContextVar("slimlite.arg_scope", default=None)
+_scopes = Stack[ArgScope]("slimlite.arg_scope", nested=True)
 
 
 def current_arg_scope() -> ArgScope:
     """The defaults now in force in this thread or task."""
-    scope = _current.get()
+    scope = _scopes.top()
     return ArgScope() if scope is None else scope
 
 
@@ -123,12 +123,8 @@ def _entered(target: Any, defaults: dict[str, Any], site: Site) -> Iterator[ArgS
         raise TypeError(
             f"arg_scope needs a list of functions or a saved scope, not {brief(target)!r}.{hint}"
         )
-    outer = _current.get()
-    _current.set(scope)
-    try:
+    with _scopes.pushed(scope):
         yield scope
-    finally:
-        _current.set(outer)
 
 
 def _resumed(saved: Mapping[str, Any], defaults: dict[str, Any], site: Site) -> ArgScope:

@@ -240,3 +240,12 @@ def test_graph_def_can_be_passed_around_but_not_read():
     assert session.graph_def.graph is session.graph
     with pytest.raises(slim.errors.UnimplementedError, match="no GraphDefs"):
         session.graph_def.SerializeToString()
+
+
+def test_interactive_sessions_can_close_in_any_order():
+    first, second = (InteractiveSession(graph=slim.Graph()) for _ in range(2))
+    first.close()
+    assert (get_default_session(), slim.get_default_graph()) == (second, second.graph)
+    second.close()
+    assert get_default_session() is None
+    assert slim.get_default_graph() not in (first.graph, second.graph)

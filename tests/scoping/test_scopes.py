@@ -197,3 +197,15 @@ def test_nesting_is_merging_dicts_from_the_outside_in(scopes, explicit):
             assert anything() == expected
 
     descend(scopes, {})
+
+
+def test_scopes_that_are_never_left_end_with_the_block_around_them():
+    graph = slim.get_default_graph()
+    inner = [slim.arg_scope([slim.conv2d], padding="VALID"), slim.variable_scope("inner")]
+    with slim.arg_scope([slim.max_pool2d], stride=1), slim.variable_scope("outer"):
+        for each in inner:
+            each.__enter__()
+    for each in [*inner, None]:  # As the garbage collector would end them.
+        assert slim.current_arg_scope() == {}
+        assert graph.get_name_scope() == slim.get_variable_scope().name == ""
+        assert each is None or not each.__exit__(None, None, None)
