@@ -90,6 +90,7 @@ def _for_every_axis(pairs: TensorLike, blocks: int, rank: int) -> Tensor:
             f"Blocks along {blocks} axes need an input of a higher rank and {blocks} [before, "
             f"after] pairs, but the rank is {rank} and the pairs have shape {pairs.shape}."
         )
+    pairs = pairs if pairs.sizes == (blocks, 2) else basic.ensure_shape(pairs, (blocks, 2))
     return joining.concat([[[0, 0]], pairs, np.zeros((rank - blocks - 1, 2), "int32")], 0)
 
 

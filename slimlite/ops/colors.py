@@ -84,6 +84,10 @@ def _in_floats(
         return convert_image_dtype(change(floats), x.dtype, saturate)
 
 
+def _amount(value: TensorLike, like: Tensor, what: str) -> Tensor:
+    return basic.cast(basic.of_rank(value, 0, what), like.dtype)
+
+
 def _with_channels(images: TensorLike, channels: int) -> Tensor:
     x = convert_to_tensor(images)
     if x.sizes is not None and not compatible(x.sizes[-1:], (channels,)):
@@ -183,7 +187,7 @@ def adjust_contrast(images: TensorLike, contrast_factor: TensorLike) -> Tensor:
 
     def change(x: Tensor) -> Tensor:
         mean = reductions.reduce_mean(x, [-3, -2], True)
-        return (x - mean) * basic.cast(contrast_factor, x.dtype) + mean
+        return (x - mean) * _amount(contrast_factor, x, "contrast_factor") + mean
 
     return _in_floats(change, images, "adjust_contrast")
 
@@ -201,7 +205,7 @@ def adjust_hue(image: TensorLike, delta: TensorLike, name: str | None = None) ->
 
     def change(x: Tensor) -> Tensor:
         hue, chroma, value = _hue_chroma_value(x)
-        return _rgb((hue + basic.cast(delta, x.dtype)) % 1, chroma, value)
+        return _rgb((hue + _amount(delta, x, "delta")) % 1, chroma, value)
 
     return _in_floats(change, image, name or "adjust_hue")
 
@@ -213,7 +217,7 @@ def adjust_saturation(
 
     def change(x: Tensor) -> Tensor:
         hue, chroma, value = _hue_chroma_value(x)
-        scaled = _saturation(chroma, value) * basic.cast(saturation_factor, x.dtype)
+        scaled = _saturation(chroma, value) * _amount(saturation_factor, x, "saturation_factor")
         return _rgb(hue, elementwise.clip_by_value(scaled, 0, 1) * value, value)
 
     return _in_floats(change, image, name or "adjust_saturation")

@@ -34,7 +34,7 @@ class LinSpace(Op):
             with_rank(each.sizes, 0, "each of start, stop and num")
         if known_entries(num) != (None,) and num.known is not None and num.known < 1:
             raise ValueError(f"num must be positive, not {num.known}.")
-        return known_entries(num)
+        return known_entries(num) or (None,)
 
     def compute(self, start: Array, stop: Array, num: Array) -> Any:
         step = (stop - start) / start.dtype.type(max(num.item() - 1, 1))

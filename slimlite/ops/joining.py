@@ -80,11 +80,14 @@ class Pack(Op):
         return (*sizes[:axis], len(parts), *sizes[axis:])
 
     def known_output(self, *parts: Tensor) -> Array | None:
-        # Beside a scalar, a size of unknown rank must be one too: `[1, height, width, 3]`.
-        if parts[0].dtype.is_integer and {part.sizes for part in parts} == {(), None}:
-            entries = [None if part.known is None else part.known.item() for part in parts]
-            return np.array(entries, object)
-        return None
+        # A part of unknown rank must be like the others: a size in `[1, height, width, 3]`, or a
+        # pair in `[[0, 0], [top, bottom]]`.
+        shapes = {part.sizes for part in parts}
+        if not parts[0].dtype.is_integer or shapes not in ({(), None}, {(2,), None}):
+            return None
+        blank = np.full(() if () in shapes else 2, None)
+        known = (blank if part.known is None else part.known.astype(object) for part in parts)
+        return np.stack(list(known), self.axis)
 
     def compute(self, *parts: Array) -> Array:
         return np.stack(parts, self.axis)

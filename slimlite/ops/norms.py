@@ -131,6 +131,7 @@ def clip_by_global_norm(
     length = global_norm(tensors, name) if use_norm is None else convert_to_tensor(use_norm)
     with name_scope(name, "clip_by_global_norm", [*tensors, clip_norm]) as scope:
         limit = convert_to_tensor(clip_norm, length.dtype)
+        limit = limit if limit.sizes else basic.of_rank(limit, 0, "clip_norm")
         scale = limit * elementwise.minimum(1 / length, 1 / limit)
         scale = selection.where_v2(elementwise.is_finite(length), scale, math.nan)
         clipped = [

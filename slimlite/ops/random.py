@@ -212,9 +212,11 @@ def dropout(
         if isinstance(sizes, list | tuple):
             axes = range(-len(sizes), 0)
             sizes = [basic.size_along(x, a) if n is None else n for a, n in zip(axes, sizes)]
-        keep = basic.cast(keep, x.dtype)
+        keep = basic.cast(basic.of_rank(keep, 0, "keep_prob"), x.dtype)
         kept = RandomUniform(x.dtype, seeds_for(seed))(sizes) < keep
-        return (x * (1 / keep)) * basic.cast(kept, x.dtype)  # type: ignore[no-any-return]
+        y: Tensor = (x * (1 / keep)) * basic.cast(kept, x.dtype)
+        y.set_shape(x.shape)
+        return y
 
 
 class RandomShuffle(Op):

@@ -10,6 +10,7 @@ import numpy as np
 from slimlite.graph import Operand, Tensor, TensorLike, name_scope
 from slimlite.ops import array, convert_to_tensor, math
 from slimlite.ops.base import convert_together
+from slimlite.ops.basic import of_rank
 
 __all__ = [
     "cosine_decay",
@@ -170,7 +171,7 @@ def piecewise_constant(
             f"values and {len(boundaries)} boundaries."
         )
     with name_scope(name, "PiecewiseConstant", [x, boundaries, values]) as scope:
-        step = array.cast(x, "float64")
+        step = array.cast(of_rank(x, 0, "the step"), "float64")
         rates = convert_together(values)
         rate = rates[-1]
         for boundary, earlier in reversed(list(zip(boundaries, rates))):
