@@ -80,8 +80,7 @@ class Op(Definition):
                 tensors = self._converted(inputs, name)
         self._check_dtypes(tensors, name)
         frame = graph.frame
-        inherited = (pair for tensor in self.guarded_by(tensors) for pair in tensor.op.guard)
-        guard = tuple(dict.fromkeys((*frame.guard, *inherited)))
+        guard = tuple(dict.fromkeys((*frame.guard, *self.inherited_guard(tensors))))
         types: Any = self.output_dtype(*(tensor.dtype for tensor in tensors))
         types = types if self.several else [types]
         try:
@@ -100,9 +99,9 @@ class Op(Definition):
         graph.add(op)
         return op
 
-    def guarded_by(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        """The inputs without which the op cannot run: it is in any branch that they are in."""
-        return inputs
+    def inherited_guard(self, inputs: Sequence[Tensor]) -> list[tuple[Tensor, bool]]:
+        """The branches that the op is in, because it cannot run without inputs that are."""
+        return [pair for tensor in inputs for pair in tensor.op.guard]
 
     def known_output(self, *inputs: Any, **_: Any) -> Array | None:
         """The output's value, for an op that can tell it without its inputs' values."""

@@ -82,8 +82,9 @@ class Merge(Op):
 
     signature = "BTT"
 
-    def guarded_by(self, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-        return inputs[:1]
+    def inherited_guard(self, inputs: Sequence[Tensor]) -> list[tuple[Tensor, bool]]:
+        predicate, if_true, if_false = (tensor.op.guard for tensor in inputs)
+        return [*predicate, *(pair for pair in if_true if pair in if_false)]
 
     def shape(self, predicate: Spec, if_true: Spec, if_false: Spec) -> Sizes:
         if count(predicate.sizes) not in (None, 1):

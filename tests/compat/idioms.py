@@ -111,6 +111,15 @@ def proposals_from_python(tf, slim, x):
 
 
 @idiom
+def sizes_and_rates_without_a_shape(tf, slim, x):
+    side, keep = tf.placeholder_with_default(5, None), tf.placeholder_with_default(1.0, None)
+    image = tf.reshape(tf.placeholder_with_default(x, None), [2, side, side, 3])
+    padded = tf.pad(x, [[0, 0], [side, 0], [0, side], [0, 0]])
+    kept = slim.dropout(slim.flatten(x), keep)
+    return [slim.conv2d(image, 1, 3), slim.conv2d(padded, 1, 3), slim.fully_connected(kept, 2)]
+
+
+@idiom
 def loops(tf, slim, x):
     flipped = tf.map_fn(lambda image: image[:, :, ::-1], x, back_prop=False)
     _, doubled = tf.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * 2), [0, x])
@@ -132,7 +141,8 @@ def one_of_several_methods(tf, slim, x):
         cases = [control.switch(x, tf.equal(chosen, case))[1] for case in range(3)]
         outputs += control.merge([cases[0] + 1, tf.square(cases[1]), -cases[2]])
     small, large = control.switch(x, tf.size(x) > 100)
-    return [*outputs, control.merge([small * 2, large * 3])[0]]
+    small = tf.cond(tf.size(x) > 0, lambda: small * 2, lambda: small * 4)
+    return [*outputs, control.merge([small, large * 3])[0]]
 
 
 @idiom
