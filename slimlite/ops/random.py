@@ -19,6 +19,7 @@ from slimlite.graph import (
     name_scope,
 )
 from slimlite.graph.sizes import Sizes, with_rank
+from slimlite.kernels.draws import normal
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, elementwise
 from slimlite.ops.base import Op, constant_value, convert_to_tensor, either, known_shape
@@ -94,37 +95,14 @@ class RandomUniformInt(Random):
         return rng.integers(low, high, shape.ravel())
 
 
-_PAIRS_IN_CACHE = 16384
-
-
-def _normal(rng: np.random.Generator, shape: Array, dtype: Any, limit: float) -> Array:
-    """Standard normal values within `limit`, by Box and Muller's method.
-
-    In float32 it vectorizes, and is twice as fast as NumPy's own. Drawing weights is the largest
-    part of a program's start.
-    """
-    values, done = np.empty(shape.ravel(), dtype), 0
-    flat = values.reshape(-1)
-    while (left := flat.size - done) > 0:
-        pairs = rng.random((2, min(left, _PAIRS_IN_CACHE)), dtype)
-        radius, angle = np.sqrt(-2 * np.log(1 - pairs[0])), 2 * np.pi * pairs[1]
-        np.cos(angle, out=pairs[0])
-        np.sin(angle, out=pairs[1])
-        pairs *= radius
-        kept = pairs[np.abs(pairs) <= limit][:left]
-        flat[done : done + kept.size] = kept
-        done += kept.size
-    return values
-
-
 class RandomStandardNormal(Random):
     def compute(self, rng: np.random.Generator, shape: Array) -> Any:
-        return _normal(rng, shape, self.drawn, np.inf)
+        return normal(rng, shape.ravel().tolist(), self.drawn, np.inf)
 
 
 class TruncatedNormal(Random):
     def compute(self, rng: np.random.Generator, shape: Array) -> Any:
-        return _normal(rng, shape, self.drawn, 2)
+        return normal(rng, shape.ravel().tolist(), self.drawn, 2)
 
 
 def _drawn(
