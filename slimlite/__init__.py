@@ -1,9 +1,8 @@
 """TF-Slim without TensorFlow: scopes, layers, named outputs and checkpoints, on NumPy."""
 
-import importlib
 from typing import TYPE_CHECKING, Any
 
-from slimlite import errors, inspection
+from slimlite import _lookup, errors
 from slimlite.checkpoint import (
     CheckpointReader,
     get_checkpoint_state,
@@ -26,6 +25,7 @@ from slimlite.graph import (
     name_scope,
     reset_default_graph,
 )
+from slimlite.graph.dtypes import float16, float32, float64, int32, int64, uint8
 from slimlite.layers import (
     GDN,
     avg_pool2d,
@@ -81,6 +81,7 @@ from slimlite.ops import (
     cond,
     constant,
     convert_to_tensor,
+    custom_gradient,
     gradients,
     group,
     placeholder,
@@ -192,6 +193,7 @@ __all__ = [
     "GDN",
     "OPTIMIZER_CLS_NAMES",
     "OPTIMIZER_SUMMARIES",
+    "CheckpointReader",
     "Dimension",
     "Graph",
     "GraphKeys",
@@ -244,6 +246,7 @@ __all__ = [
     "convolution3d_transpose",
     "create_global_step",
     "current_arg_scope",
+    "custom_gradient",
     "describe",
     "dropout",
     "elu",
@@ -253,6 +256,9 @@ __all__ = [
     "export_onnx",
     "filter_variables",
     "flatten",
+    "float16",
+    "float32",
+    "float64",
     "fully_connected",
     "gdn",
     "get_checkpoint_state",
@@ -282,6 +288,8 @@ __all__ = [
     "init_from_checkpoint",
     "initializers",
     "instance_norm",
+    "int32",
+    "int64",
     "l1_l2_regularizer",
     "l1_regularizer",
     "l2_regularizer",
@@ -346,6 +354,7 @@ __all__ = [
     "summarize_variables",
     "summarize_weights",
     "summary",
+    "uint8",
     "unit_norm",
     "utils",
     "variable",
@@ -358,39 +367,13 @@ __all__ = [
 
 NewCheckpointReader = CheckpointReader
 
-_LATE_MODULES = {
-    **{name: name for name in ("compat", "nets")},
-    **{name: f"ops.{name}" for name in ("array", "image", "linalg", "math", "nn")},
-}
-_LATE_NAMES = {
-    "Model": "model",
-    "export_onnx": "export",
-    **dict.fromkeys(inspection.__all__, "inspection"),
-}
-# TensorFlow's modules that old programs reach through TF-Slim, as in `slim.init_ops`.
-_LEAKED = """array_ops clip_ops control_flow_ops dtypes init_ops logging loss_ops math_ops
-metric_ops moving_averages nn_ops normalization random_ops train"""
-
-
-def _load(name: str) -> Any:
-    if name in _LATE_MODULES:
-        return importlib.import_module(f"slimlite.{_LATE_MODULES[name]}")
-    if name in __all__:
-        source = importlib.import_module(f"slimlite.{_LATE_NAMES.get(name, 'training')}")
-    elif name in _LEAKED.split():
-        source = importlib.import_module("slimlite.compat.modules").module_at("tf_slim")
-    else:
-        near = errors.suggest(name, __all__, 1)
-        # Naming no object keeps Python from adding a guess of its own to the traceback.
-        raise AttributeError(f"slimlite has no {name!r}.{near}", name="", obj=None)
-    return getattr(source, name)
-
+__version__: str
 
 if not TYPE_CHECKING:  # So that type checkers still catch a misspelt name.
 
     def __getattr__(name: str) -> Any:
-        value = globals()[name] = _load(name)
+        value = globals()[name] = _lookup.load(name, __all__)
         return value
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return __all__

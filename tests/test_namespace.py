@@ -1,3 +1,4 @@
+import importlib.metadata
 import subprocess
 import sys
 
@@ -22,9 +23,23 @@ def test_modules_that_tf_slim_leaks_are_there():
     assert slim.init_ops.zeros_initializer()([2]).numpy().tolist() == [0, 0]
 
 
-def test_a_misspelt_name_suggests_the_right_one():
-    with pytest.raises(AttributeError, match="Did you mean 'max_pool2d'"):
-        _ = slim.maxpool2d
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        ("maxpool2d", "Did you mean 'max_pool2d'"),
+        ("reshape", "It is slim.array.reshape"),
+        ("AdamOptimizer", "It is slim.optimizers.AdamOptimizer"),
+        ("truncated_normal_initializer", "It is slim.initializers.TruncatedNormal"),
+        ("dataset_data_provider", "There are no queues"),
+    ],
+)
+def test_a_missing_name_comes_with_a_remedy(name, remedy):
+    with pytest.raises(AttributeError, match=remedy):
+        getattr(slim, name)
+
+
+def test_the_version_is_the_installed_one():
+    assert slim.__version__ == importlib.metadata.version("slimlite")
 
 
 def test_importing_loads_nothing_heavy():

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
+from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
+from slimlite.errors import InvalidArgumentError, OpError
 from slimlite.graph.dtypes import DType
 from slimlite.graph.hooks import hooks
 from slimlite.graph.shapes import TensorShape, as_sizes
 from slimlite.graph.sizes import Sizes, merge, show
 from slimlite.kernels.window import Array
+from slimlite.scoping.calls import brief, current_call
 
 if TYPE_CHECKING:
     from slimlite.graph.graph import Graph
@@ -38,6 +42,12 @@ def _unary(name: str) -> Callable[[Operand], Tensor]:
         return result
 
     return method
+
+
+def _in_a_list_for_numpy_to_sum(caller: FrameType) -> bool:
+    """Old programs add losses with `np.sum([a, b])`, which builds `a + b` from boxed objects."""
+    reducing = caller.f_code.co_name == "_wrapreduction"
+    return reducing and isinstance(caller.f_locals.get("obj"), list | tuple)
 
 
 class Operand:
@@ -103,7 +113,27 @@ class Operand:
         return np.asarray(value, self.graph_element().dtype.numpy)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        return np.asarray(self.numpy(), dtype)
+        if self.graph_element().sizes == () and _in_a_list_for_numpy_to_sum(sys._getframe(1)):
+            boxed = np.empty((), object)
+            boxed[()] = self
+            return boxed
+        if call := current_call():
+            raise TypeError(
+                f"{self.name} was given to NumPy within {brief(call.function)}, but it has no "
+                "value while a layer is built. Use the ops in slim.math, slim.nn and slim.array, "
+                "or slim.py_func."
+            )
+        try:
+            return np.asarray(self.numpy(), dtype)
+        except OpError as error:
+            if not self.graph_element().op.needs_feed or "must feed" not in error.message:
+                raise
+            raise InvalidArgumentError(
+                f"{self.name} was given to NumPy, but it has no value until its placeholder is "
+                "fed. To build on it, use the ops in slim.math, slim.nn and slim.array; to compute "
+                f"it, use slim.run.\n{error.message}",
+                op=error.op,
+            ) from None
 
     def __iter__(self) -> Iterator[Tensor]:
         sizes = self.graph_element().sizes

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, SupportsIndex
 
 from slimlite.graph import Operand, Tensor, TensorLike, get_default_graph
 from slimlite.graph.sizes import as_int, show
@@ -17,6 +17,7 @@ __all__ = [
     "Activation",
     "Normalizer",
     "Scope",
+    "Size",
     "axis_of",
     "channels",
     "channels_first",
@@ -39,6 +40,8 @@ __all__ = [
 Scope = str | VariableScope | None
 Activation = Callable[[Tensor], Tensor] | None
 Normalizer = Callable[..., Tensor] | None
+Size = SupportsIndex | Iterable[SupportsIndex]
+"""One whole number for every spatial axis, or one for each."""
 
 
 _DEFINE = "Give the placeholder that size, or call set_shape."
@@ -70,7 +73,9 @@ def count(value: Any, what: str) -> int:
 
 def fraction(value: TensorLike, what: str) -> TensorLike:
     """A number from 0 to 1, or a tensor."""
-    if not isinstance(value, Operand) and (isinstance(value, str | None) or not 0 <= value <= 1):
+    if not isinstance(value, Operand) and (
+        isinstance(value, str | bool | None) or not 0 <= value <= 1
+    ):
         raise layer_error(f"{what} must be a number from 0 to 1, not {brief(value)!r}.")
     return value
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, SupportsIndex
 
 from slimlite.graph import Tensor, TensorLike
 from slimlite.layers.arguments import (
     Activation,
     Normalizer,
     Scope,
+    Size,
     channels,
     check_format,
     count,
@@ -35,12 +36,12 @@ __all__ = ["convolution", "convolution1d", "convolution2d", "convolution3d"]
 @add_arg_scope
 def convolution2d(
     inputs: TensorLike,
-    num_outputs: int,
-    kernel_size: Any,
-    stride: Any = 1,
+    num_outputs: SupportsIndex,
+    kernel_size: Size,
+    stride: Size = 1,
     padding: str = "SAME",
     data_format: str | None = None,
-    rate: Any = 1,
+    rate: Size = 1,
     activation_fn: Activation = nn.relu,
     normalizer_fn: Normalizer = None,
     normalizer_params: Mapping[str, Any] | None = None,
@@ -54,7 +55,7 @@ def convolution2d(
     trainable: bool = True,
     scope: Scope = None,
 ) -> Tensor:
-    """Convolve images, add biases or normalize, and activate. Also named `conv2d`.
+    """Convolve images, add biases or normalize, and activate: `conv2d`, or `convolution2d`.
 
     Each output channel has its own filter, which reads every input channel.
 
@@ -115,12 +116,12 @@ def convolution2d(
 @add_arg_scope
 def convolution(
     inputs: TensorLike,
-    num_outputs: int,
-    kernel_size: Any,
-    stride: Any = 1,
+    num_outputs: SupportsIndex,
+    kernel_size: Size,
+    stride: Size = 1,
     padding: str = "SAME",
     data_format: str | None = None,
-    rate: Any = 1,
+    rate: Size = 1,
     activation_fn: Activation = nn.relu,
     normalizer_fn: Normalizer = None,
     normalizer_params: Mapping[str, Any] | None = None,
@@ -184,12 +185,12 @@ _convolution: Callable[..., Tensor] = inspect.unwrap(convolution)  # It takes no
 @add_arg_scope
 def convolution1d(
     inputs: TensorLike,
-    num_outputs: int,
-    kernel_size: Any,
-    stride: Any = 1,
+    num_outputs: SupportsIndex,
+    kernel_size: Size,
+    stride: Size = 1,
     padding: str = "SAME",
     data_format: str | None = None,
-    rate: Any = 1,
+    rate: Size = 1,
     activation_fn: Activation = nn.relu,
     normalizer_fn: Normalizer = None,
     normalizer_params: Mapping[str, Any] | None = None,
@@ -224,12 +225,12 @@ def convolution1d(
 @add_arg_scope
 def convolution3d(
     inputs: TensorLike,
-    num_outputs: int,
-    kernel_size: Any,
-    stride: Any = 1,
+    num_outputs: SupportsIndex,
+    kernel_size: Size,
+    stride: Size = 1,
     padding: str = "SAME",
     data_format: str | None = None,
-    rate: Any = 1,
+    rate: Size = 1,
     activation_fn: Activation = nn.relu,
     normalizer_fn: Normalizer = None,
     normalizer_params: Mapping[str, Any] | None = None,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, SupportsIndex
 
 from slimlite.graph import Tensor, TensorLike, name_scope
 from slimlite.layers.arguments import (
@@ -41,7 +41,7 @@ __all__ = [
 @add_arg_scope
 def fully_connected(
     inputs: TensorLike,
-    num_outputs: int,
+    num_outputs: SupportsIndex,
     activation_fn: Activation = nn.relu,
     normalizer_fn: Normalizer = None,
     normalizer_params: Mapping[str, Any] | None = None,
@@ -91,7 +91,10 @@ def fully_connected(
 
 def _dense_with(name: str, activation_fn: Activation) -> Callable[..., Tensor]:
     layer = functools.partial(fully_connected, activation_fn=activation_fn)
-    layer.__doc__ = f"`fully_connected` with {name}, whatever `activation_fn` a scope gives it."
+    layer.__doc__ = (
+        f"The layer `fully_connected` with {name}, whatever `activation_fn` a scope gives it.\n\n"
+        "The activations themselves are in `slim.nn`."
+    )
     return layer
 
 

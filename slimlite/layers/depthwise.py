@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, SupportsIndex
 
 from slimlite.graph import Tensor, TensorLike
 from slimlite.layers.arguments import (
     Activation,
     Normalizer,
     Scope,
+    Size,
     channels,
     check_format,
     count,
@@ -31,13 +32,13 @@ __all__ = ["convolution2d_in_plane", "separable_convolution2d"]
 @add_arg_scope
 def separable_convolution2d(
     inputs: TensorLike,
-    num_outputs: int | None,
-    kernel_size: Any,
+    num_outputs: SupportsIndex | None,
+    kernel_size: Size,
     depth_multiplier: int = 1,
-    stride: Any = 1,
+    stride: Size = 1,
     padding: str = "SAME",
     data_format: str = "NHWC",
-    rate: Any = 1,
+    rate: Size = 1,
     activation_fn: Activation = nn.relu,
     normalizer_fn: Normalizer = None,
     normalizer_params: Mapping[str, Any] | None = None,
@@ -110,8 +111,8 @@ def separable_convolution2d(
 @add_arg_scope
 def convolution2d_in_plane(
     inputs: TensorLike,
-    kernel_size: Any,
-    stride: Any = 1,
+    kernel_size: Size,
+    stride: Size = 1,
     padding: str = "SAME",
     activation_fn: Activation = nn.relu,
     normalizer_fn: Normalizer = None,

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from slimlite.graph import Tensor, TensorLike, name_scope
 from slimlite.layers.arguments import (
+    Size,
     check_format,
     images,
     layout_for,
@@ -25,8 +24,8 @@ __all__ = ["avg_pool2d", "avg_pool3d", "max_pool2d", "max_pool3d", "pool"]
 @add_arg_scope
 def max_pool2d(
     inputs: TensorLike,
-    kernel_size: Any,
-    stride: Any = 2,
+    kernel_size: Size,
+    stride: Size = 2,
     padding: str = "VALID",
     data_format: str = "NHWC",
     outputs_collections: Collections = None,
@@ -63,8 +62,8 @@ def max_pool2d(
 @add_arg_scope
 def avg_pool2d(
     inputs: TensorLike,
-    kernel_size: Any,
-    stride: Any = 2,
+    kernel_size: Size,
+    stride: Size = 2,
     padding: str = "VALID",
     data_format: str = "NHWC",
     outputs_collections: Collections = None,
@@ -98,8 +97,8 @@ def avg_pool2d(
 @add_arg_scope
 def max_pool3d(
     inputs: TensorLike,
-    kernel_size: Any,
-    stride: Any = 2,
+    kernel_size: Size,
+    stride: Size = 2,
     padding: str = "VALID",
     data_format: str = "NDHWC",
     outputs_collections: Collections = None,
@@ -132,8 +131,8 @@ def max_pool3d(
 @add_arg_scope
 def avg_pool3d(
     inputs: TensorLike,
-    kernel_size: Any,
-    stride: Any = 2,
+    kernel_size: Size,
+    stride: Size = 2,
     padding: str = "VALID",
     data_format: str = "NDHWC",
     outputs_collections: Collections = None,
@@ -166,12 +165,12 @@ def avg_pool3d(
 @add_arg_scope
 def pool(
     inputs: TensorLike,
-    kernel_size: Any,
+    kernel_size: Size,
     pooling_type: str,
     padding: str = "VALID",
     data_format: str | None = None,
-    dilation_rate: Any = 1,
-    stride: Any = 1,
+    dilation_rate: Size = 1,
+    stride: Size = 1,
     outputs_collections: Collections = None,
     scope: str | None = None,
 ) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from slimlite.layers.arguments import (
     Activation,
     Normalizer,
     Scope,
+    Size,
     channels,
     check_format,
     count,
@@ -36,9 +37,9 @@ __all__ = ["convolution2d_transpose", "convolution3d_transpose", "transposed_sha
 @add_arg_scope
 def convolution2d_transpose(
     inputs: TensorLike,
-    num_outputs: int,
-    kernel_size: Any,
-    stride: Any = 1,
+    num_outputs: SupportsIndex,
+    kernel_size: Size,
+    stride: Size = 1,
     padding: str = "SAME",
     data_format: str = "NHWC",
     activation_fn: Activation = nn.relu,
@@ -98,9 +99,9 @@ def convolution2d_transpose(
 @add_arg_scope
 def convolution3d_transpose(
     inputs: TensorLike,
-    num_outputs: int,
-    kernel_size: Any,
-    stride: Any = 1,
+    num_outputs: SupportsIndex,
+    kernel_size: Size,
+    stride: Size = 1,
     padding: str = "SAME",
     data_format: str = "NDHWC",
     activation_fn: Activation = nn.relu,

@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from slimlite.errors import suggest
-from slimlite.graph import DType, GraphKeys, Tensor, TensorLike, name_scope
+from slimlite.graph import DType, GraphKeys, Operand, Tensor, TensorLike, name_scope
+from slimlite.graph.sizes import compatible, show
 from slimlite.layers.arguments import Activation, Normalizer, Scope, channels, layer_error
 from slimlite.layers.utils import get_variable_collections
 from slimlite.ops import nn
@@ -47,6 +50,21 @@ def _check_callable(function: object, what: str, example: str) -> None:
         raise layer_error(
             f"{what} must be a function such as {example}, or None, not {brief(function)!r}.",
             TypeError,
+        )
+
+
+def _check_first_value(value: TensorLike, name: str, shape: Sequence[int]) -> None:
+    """An array or a tensor may stand for an initializer, if it has the variable's shape."""
+    found = value.shape.sizes if isinstance(value, Operand) else np.shape(value)
+    if found == () != tuple(shape) and not isinstance(value, Operand):
+        raise layer_error(
+            f"the initializer of {name} must be one such as slim.initializers.Constant(0.1), an "
+            f"array or None, not {brief(value)!r}."
+        )
+    if not compatible(found, tuple(shape)):
+        raise layer_error(
+            f"the initializer of {name} has shape {show(found)}, but the layer's input and "
+            f"arguments need {show(tuple(shape))}."
         )
 
 
@@ -91,9 +109,12 @@ class Weights(NamedTuple):
     ) -> Any:
         """A variable. `listed_as` is its key in `variables_collections`, if not its name."""
         collections = get_variable_collections(self.collections, listed_as or name)
+        given = initializer is not None and not callable(initializer)
+        if given:
+            _check_first_value(initializer, name, shape)
         return model_variable(
             name,
-            shape=shape if initializer is None or callable(initializer) else None,
+            shape=None if given else shape,
             dtype=self.dtype,
             initializer=initializer,
             regularizer=regularizer,

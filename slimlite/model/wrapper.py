@@ -8,7 +8,7 @@ import os
 import pickle
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from typing_extensions import Self
@@ -79,12 +79,18 @@ class Model:
 
     # Running
 
-    def __call__(self, *inputs: Any) -> Any:
+    def __call__(self, *inputs: Any, **options: NoReturn) -> Any:
         """What the function returns for these arrays, with an array in place of each tensor.
 
         Float arrays are converted to float32, unless the restored kernels are of another
         float type. Integer arrays, such as uint8 images, reach the function as they are.
         """
+        if options:
+            name = next(iter(options))
+            raise TypeError(
+                f"A Model takes only arrays, by position, and not {name}=. To give its function "
+                f"options, write Model(functools.partial(fn, {name}=...))."
+            )
         trace, values = self._run(inputs, lambda trace: trace.outputs)
         return trace.packed(values)
 

@@ -29,16 +29,20 @@ class Step(NamedTuple):
     stddev: float | None = None
     kernel: int | None = None
 
+    @property
+    def window(self) -> int | list[int]:
+        """The kernel's size."""
+        return self.kernel or [int(size) for size in self.name.rpartition("_")[2].split("x")]
+
     def apply(self, net: Tensor, depth: Depth) -> Tensor:
         """Add the layer. `depth` thins its number of channels."""
-        kernel = self.kernel or [int(size) for size in self.name.rpartition("_")[2].split("x")]
         if "Pool" in self.name:
             pool = max_pool2d if self.name.startswith("Max") else avg_pool2d
-            return pool(net, kernel, self.stride, self.padding, scope=self.name)
+            return pool(net, self.window, self.stride, self.padding, scope=self.name)
         options: dict[str, Any] = {"scope": self.name}
         if self.stddev:
             options["weights_initializer"] = TruncatedNormal(0.0, self.stddev)
-        return conv2d(net, depth(self.depth), kernel, self.stride, self.padding, **options)
+        return conv2d(net, depth(self.depth), self.window, self.stride, self.padding, **options)
 
 
 class Fork(NamedTuple):

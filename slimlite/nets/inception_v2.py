@@ -20,7 +20,7 @@ class _Separable(Step):
         return separable_conv2d(
             net,
             depth(self.depth),
-            self.kernel,
+            self.window,
             depth_multiplier=min(depth(self.depth) // 3, 8),
             stride=self.stride,
             padding=self.padding,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from slimlite.graph import GraphKeys, Tensor, TensorLike
 from slimlite.layers import batch_norm, conv2d, max_pool2d, softmax, utils
@@ -166,9 +166,20 @@ def network(
         return net, end_points
 
 
-def of_depth(
-    resnet: Callable[..., Output], block: Callable[..., Block], layers: int
-) -> Callable[..., Output]:
+class _Standard(Protocol):
+    def __call__(
+        self,
+        inputs: TensorLike,
+        num_classes: int | None = ...,
+        is_training: TensorLike = ...,
+        global_pool: bool = ...,
+        output_stride: int | None = ...,
+        reuse: Reuse = ...,
+        scope: str | None = ...,
+    ) -> Output: ...
+
+
+def of_depth(resnet: Callable[..., Output], block: Callable[..., Block], layers: int) -> _Standard:
     """The function that builds the standard ResNet with this many layers."""
     name = f"{resnet.__name__}_{layers}"
 

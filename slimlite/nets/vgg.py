@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from typing import Protocol
 
 from slimlite.graph import TensorLike
 from slimlite.layers import conv2d, fully_connected, max_pool2d, repeat
@@ -30,7 +30,19 @@ def vgg_arg_scope(weight_decay: float = 0.0005) -> ArgScope:
         return scope
 
 
-def _vgg(name: str, repeats: tuple[int, ...]) -> Callable[..., Output]:
+class _Vgg(Protocol):
+    def __call__(
+        self,
+        inputs: TensorLike,
+        num_classes: int = ...,
+        is_training: TensorLike = ...,
+        dropout_keep_prob: TensorLike = ...,
+        spatial_squeeze: bool = ...,
+        scope: str | None = ...,
+    ) -> Output: ...
+
+
+def _vgg(name: str, repeats: tuple[int, ...]) -> _Vgg:
     @image_size(224)
     def vgg(
         inputs: TensorLike,

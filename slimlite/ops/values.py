@@ -67,7 +67,10 @@ def to_array(value: Any, dtype: DType | None = None) -> Array:
     if array.dtype.kind == "O" and array.size and not isinstance(array.flat[0], str | bytes):
         array, typed = np.array(_plain(array.tolist())), False  # Perhaps Dimensions.
         if array.dtype.kind == "O":
-            raise TypeError(f"Cannot convert {brief(value)!r} to a tensor.")
+            hint = " If a net gave it, write `logits, end_points = net(...)`."
+            raise TypeError(
+                f"Cannot convert {brief(value)!r} to a tensor." + hint * isinstance(value, dict)
+            )
     if array.dtype.kind in "OSU" or dtype is dtypes.string:
         if dtype not in (None, dtypes.string):
             raise TypeError(f"Expected {dtype}, but got the text {brief(value)!r}.")

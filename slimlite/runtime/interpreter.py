@@ -1,4 +1,4 @@
-"""Running a program op by op with the plain kernels: the oracle of the planner."""
+"""Running a program op by op with the plain kernels: the reference for the planner."""
 
 from __future__ import annotations
 

@@ -42,6 +42,8 @@ Path = str | os.PathLike[str]
 VarList = Iterable[Variable] | Mapping[str, Any]
 """Variables, stored under their own names; or a mapping from stored names to variables."""
 
+_EXCLUDE = "To restore the others, pass get_variables_to_restore(exclude=[...]) as var_list."
+_NARROW = 'A layer\'s variables have the type of its input: convert that with astype("float32").'
 _MOST_HINTS = 20  # Finding near names takes long enough to notice beyond this.
 
 
@@ -97,11 +99,13 @@ def read_for(
                 f"{variable.dtype}{show(wanted)} in the model."
             )
     if missing or misfits:
+        widened = any(dtypes[key] == "float32" and v.dtype == "float64" for key, v in present)
         kind = error_type or (NotFoundError if missing else InvalidArgumentError)
         raise kind(
             f"{reader.prefix} does not fit the model, so nothing was restored:\n  "
             + "\n  ".join(missing + misfits)
-            + "\nTo restore the others, pass get_variables_to_restore(exclude=[...]) as var_list."
+            + "\n"
+            + (_NARROW if widened else _EXCLUDE)
         )
     values = {variable: reader.get_tensor(name) for name, variable in present}
     return {v: a.reshape(v.shape.as_list()) if reshape else a for v, a in values.items()}

@@ -10,6 +10,7 @@ from typing import Any
 from slimlite.errors import suggest
 from slimlite.graph import DTypeLike, Graph, GraphKeys, as_dtype, as_sizes, get_default_graph
 from slimlite.graph.sizes import compatible, defined, show
+from slimlite.scoping.calls import brief
 from slimlite.variables import initializers
 from slimlite.variables.core import Variable
 
@@ -43,6 +44,8 @@ def get_or_make(
         sizes = as_sizes(shape)
     except ValueError as error:
         raise ValueError(f"Variable {name}: {error}") from None
+    if regularizer is not None and not callable(regularizer):
+        raise _bad_regularizer(name, regularizer)
     with graph.lock:
         if name in table:
             return _existing(table[name], name, sizes, dtype, reuse)
@@ -65,9 +68,18 @@ def get_or_make(
     if regularizer is not None:
         with graph.control_dependencies(None), graph.name_scope(f"{variable.op.name}/Regularizer/"):
             loss = regularizer(variable)
+        if callable(loss):
+            raise _bad_regularizer(name, regularizer)
         if loss is not None:
             graph.add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
     return variable
+
+
+def _bad_regularizer(name: str, regularizer: object) -> TypeError:
+    return TypeError(
+        f"Variable {name}: a regularizer takes the variable and gives its penalty, which "
+        f"{brief(regularizer)!r} does not. Make one with a call such as slim.l2_regularizer(1e-4)."
+    )
 
 
 def _existing(variable: Variable, name: str, sizes: Any, dtype: Any, reuse: Any) -> Variable:

@@ -151,3 +151,28 @@ def test_building_twice_gives_the_remedies():
     slim.conv2d(IMAGES, 2, 1, scope="conv1")
     with pytest.raises(ValueError, match=r"(?s)conv1/weights already exists.*reuse"):
         slim.conv2d(IMAGES, 2, 1, scope="conv1")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"activation_fn": np.tanh}, "given to NumPy within convolution2d"),
+        ({"weights_initializer": np.ones((5, 5, 3, 4), "f")}, r"\[5, 5, 3, 4\].*\[3, 3, 3, 4\]"),
+        ({"weights_initializer": "he"}, "Conv: the initializer of weights must be .* not 'he'"),
+        ({"biases_initializer": False}, "the initializer of biases must be .* or None"),
+        ({"weights_regularizer": 1e-4}, r"Conv/weights: a regularizer .* 0.0001 does not"),
+        ({"weights_regularizer": slim.l2_regularizer}, r"call such as slim.l2_regularizer\(1e-4\)"),
+        (
+            {"normalizer_fn": lambda x: slim.batch_norm(x, False)},
+            "decay must be a number from 0 to 1, not False",
+        ),
+    ],
+)
+def test_common_slips_in_a_layers_arguments_are_named(options, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        slim.conv2d(np.ones((1, 8, 8, 3), "float32"), 4, 3, **options)
+
+
+def test_a_nets_result_must_be_unpacked():
+    with pytest.raises(TypeError, match="logits, end_points = net"):
+        slim.conv2d((slim.placeholder("float32", [1, 8, 8, 3]), {}), 4, 3)

@@ -249,3 +249,14 @@ def test_interactive_sessions_can_close_in_any_order():
     second.close()
     assert get_default_session() is None
     assert slim.get_default_graph() not in (first.graph, second.graph)
+
+
+def test_numpy_sums_a_list_of_scalar_tensors_into_an_op():
+    a, b = slim.placeholder("float32", []), slim.constant(2.0)
+    assert slim.run(np.sum([a, b, 4.0]), {a: 1}) == 7
+    assert np.sum(b) == 2
+
+
+def test_numpy_cannot_read_a_tensor_that_needs_a_feed():
+    with pytest.raises(errors.InvalidArgumentError, match="was given to NumPy"):
+        np.mean(slim.placeholder("float32", [2]) * 2)

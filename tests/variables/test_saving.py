@@ -181,3 +181,12 @@ def test_initial_values_that_do_not_map(prefix, mapping, words):
     zeros("mine/b", 3)
     with pytest.raises(ValueError, match=words):
         slim.init_from_checkpoint(prefix, mapping)
+
+
+def test_a_model_built_on_float64_by_mistake_is_told_so(tmp_path):
+    slim.fully_connected(np.ones((1, 2), "float32"), 3)
+    slim.save(tmp_path)
+    slim.reset_default_graph()
+    slim.fully_connected(np.ones((1, 2)), 3)
+    with pytest.raises(slim.errors.InvalidArgumentError, match=r'astype\("float32"\)'):
+        slim.restore(tmp_path)

@@ -1,1 +1,1 @@
-"""Slow, obvious kernels for channels-last arrays of any float type: the oracle of the fast ones."""
+"""Slow, obvious kernels for channels-last arrays of any float type. Fast ones must match them."""

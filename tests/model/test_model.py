@@ -224,3 +224,8 @@ def test_open_sizes_are_used_only_for_the_same_computation(fn, same):
     signature = (tracing.Input(np.dtype("float32"), (2, 5, 5, 3)),) * 2
     loose = tracing.Trace(fn, tracing.loosened(signature)[0])
     assert loose.stands_for(tracing.Trace(fn, signature)) is same
+
+
+def test_options_belong_to_the_function():
+    with pytest.raises(TypeError, match=r"functools.partial\(fn, is_training="):
+        slim.Model(slim.dropout)(np.ones(3), is_training=False)
