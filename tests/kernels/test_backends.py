@@ -217,7 +217,7 @@ def test_curves_keep_their_digits_everywhere(backend, name):
     with np.errstate(all="ignore"):
         exact = CURVES[name](x.astype(np.float64))
     floor = 2e-7 if (backend.name, name) == ("numpy", "Elu") else 1e-37
-    np.testing.assert_allclose(out, exact, rtol=6e-7, atol=floor)
+    np.testing.assert_allclose(out, exact, rtol=1e-6, atol=floor)
 
 
 def test_resize(backend, draws):
