@@ -8,6 +8,9 @@ import numpy as np
 
 from slimlite.graph import Spec
 from slimlite.graph.sizes import Sizes, compatible, show
+from slimlite.kernels.settings import thread_count
+from slimlite.kernels.tuned.threads import for_each
+from slimlite.kernels.tuned.tiles import threads_for
 from slimlite.kernels.window import Array
 from slimlite.ops.state import Updating
 
@@ -24,7 +27,7 @@ __all__ = [
     "SparseApply",
 ]
 
-_BLOCK = 32768  # Elements at a time, so that a rule's many passes stay in the cache.
+_BLOCK = 65536  # Elements at a time, so that a rule's many passes stay in the cache.
 _SMALLEST_NORMAL = np.finfo(np.float32).tiny
 
 
@@ -68,7 +71,8 @@ class Apply(Updating):
     def _stepped(self, before: list[Array], gradient: Array, scalars: list[Any]) -> list[Array]:
         after = [np.empty(each.shape, each.dtype) for each in before]
         pairs = [(old.reshape(-1), new.reshape(-1)) for old, new in zip(before, after)]
-        for start in range(0, gradient.size, _BLOCK):
+
+        def step(start: int) -> None:
             span = slice(start, start + _BLOCK)
             for old, new in pairs:
                 new[span] = old[span]
@@ -79,6 +83,9 @@ class Apply(Updating):
                 # all arithmetic on them many times slower. TensorFlow flushes them too.
                 for slot in blocks[1:]:
                     slot *= np.abs(slot) >= _SMALLEST_NORMAL
+
+        threads = threads_for(2 * gradient.size, thread_count())
+        for_each(step, range(0, gradient.size, _BLOCK), threads)
         return after
 
 

@@ -40,3 +40,18 @@ def test_saving_writes_the_bytes_that_tensorflow_read(tmp_path):
     assert len(files) == 2
     for path in files:
         assert (tmp_path / path.name).read_bytes() == path.read_bytes()
+
+
+def test_a_large_update_does_not_depend_on_the_threads(monkeypatch):
+    gradient = np.random.default_rng(0).standard_normal(1_000_001, "float32")
+
+    def updated(threads):
+        monkeypatch.setenv("SLIMLITE_THREADS", threads)
+        weights = slim.Variable(np.ones_like(gradient))
+        step = slim.optimizers.AdamOptimizer(0.5).apply_gradients([(gradient, weights)])
+        slim.run(step)
+        return weights.numpy()
+
+    values = updated("3")
+    np.testing.assert_array_equal(values, updated("1"))
+    np.testing.assert_allclose(values, 1 - 0.5 * gradient / (abs(gradient) + 3.16e-7), atol=1e-3)
