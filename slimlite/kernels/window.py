@@ -62,3 +62,18 @@ class Window(NamedTuple):
     def output(self, sizes: Sequence[int]) -> tuple[int, ...]:
         """The spatial sizes of the output, for an input of these sizes."""
         return tuple(self.length(axis, length) for axis, length in enumerate(sizes))
+
+    def trimmed(self, sizes: Sequence[int]) -> Window:
+        """For pooling: the same, without the positions of a SAME window that only meet padding."""
+        if self.padding != "SAME" or max(self.rate) > 1 or 0 in sizes:
+            return self
+        size, pads = [], []
+        for axis, length in enumerate(sizes):
+            travel = (self.length(axis, length) - 1) * self.stride[axis]
+            before, after = self.pad(axis, length)
+            kept = min(before, travel), min(after, travel)
+            size.append(self.size[axis] - (before + after - sum(kept)))
+            pads.append(kept)
+        if tuple(size) == self.size:
+            return self
+        return self._replace(size=tuple(size), padding=tuple(pads))

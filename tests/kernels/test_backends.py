@@ -192,6 +192,11 @@ def test_pooling_and_its_gradient(backend, draws):
         check_pooling(backend, draw, draw.shape(window), window)
 
 
+@pytest.mark.parametrize("stride", [1, 2, 7])
+def test_pooling_with_an_enormous_same_window(backend, stride):
+    check_pooling(backend, Draw(stride, specials=False), (2, 4, 5, 3), square(10**6, stride))
+
+
 def test_batch_norm_and_its_gradients(backend, draws):
     for draw in draws:
         check_batch_norm(backend, draw, draw.shape(square(1)))

@@ -19,23 +19,9 @@ __all__ = [
 ]
 
 
-def _trimmed(window: Window, shape: Sequence[int]) -> Window:
-    """The same pooling, without the positions of a SAME window that only ever meet padding."""
-    if window.padding != "SAME" or max(window.rate) > 1 or 0 in shape[1:-1]:
-        return window
-    sizes, pads = [], []
-    for axis, length in enumerate(shape[1:-1]):
-        travel = (window.length(axis, length) - 1) * window.stride[axis]
-        before, after = window.pad(axis, length)
-        kept = min(before, travel), min(after, travel)
-        sizes.append(window.size[axis] - (before + after - sum(kept)))
-        pads.append(kept)
-    return window._replace(size=tuple(sizes), padding=tuple(pads))
-
-
 def max_pool(x: Array, window: Window) -> Array:
     """The largest value in each window, or NaN if it holds one."""
-    window = _trimmed(window, x.shape)
+    window = window.trimmed(x.shape[1:-1])
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
     views = taps(padded(x, window, lowest), window, window.output(x.shape[1:-1]))
     y = next(views)[1].copy()
@@ -63,7 +49,7 @@ def _winners(x: Array, window: Window) -> Iterator[Array]:
 
 def max_pool_grad(x: Array, dy: Array, window: Window) -> Array:
     """Send each window's gradient to its first maximum."""
-    window = _trimmed(window, x.shape)
+    window = window.trimmed(x.shape[1:-1])
     dx = padded_zeros(x.shape, window, dy)
     for (_, seen), wins in zip(taps(dx, window, dy.shape[1:-1]), _winners(x, window)):
         seen += np.where(wins, dy, 0)
@@ -72,7 +58,7 @@ def max_pool_grad(x: Array, dy: Array, window: Window) -> Array:
 
 def max_pool3d_grad(x: Array, dy: Array, window: Window) -> Array:
     """Send each window's gradient to all within 1e-5 of its maximum, as TensorFlow does in 3-D."""
-    y, window = max_pool(x, window), _trimmed(window, x.shape)
+    y, window = max_pool(x, window), window.trimmed(x.shape[1:-1])
     dx, sizes = padded_zeros(x.shape, window, dy), dy.shape[1:-1]
     views = zip(taps(dx, window, sizes), taps(padded(x, window), window, sizes))
     for (_, sums), (_, seen) in views:
@@ -82,7 +68,7 @@ def max_pool3d_grad(x: Array, dy: Array, window: Window) -> Array:
 
 def max_pool_grad_grad(x: Array, values: Array, window: Window) -> Array:
     """Pick from `values` at the place of each window's first maximum in `x`."""
-    window = _trimmed(window, x.shape)
+    window = window.trimmed(x.shape[1:-1])
     sizes = window.output(x.shape[1:-1])
     y = np.zeros((len(x), *sizes, x.shape[-1]), values.dtype)
     for (_, seen), wins in zip(taps(padded(values, window), window, sizes), _winners(x, window)):
@@ -92,7 +78,7 @@ def max_pool_grad_grad(x: Array, values: Array, window: Window) -> Array:
 
 def avg_pool(x: Array, window: Window) -> Array:
     """The mean of the inputs in each window."""
-    window = _trimmed(window, x.shape)
+    window = window.trimmed(x.shape[1:-1])
     sizes = window.output(x.shape[1:-1])
     y = np.zeros((len(x), *sizes, x.shape[-1]), x.dtype)
     for _, seen in taps(padded(x, window), window, sizes):
@@ -103,7 +89,7 @@ def avg_pool(x: Array, window: Window) -> Array:
 
 def avg_pool_grad(dy: Array, window: Window, shape: Sequence[int]) -> Array:
     """Spread each window's gradient evenly over an input of this shape."""
-    window = _trimmed(window, shape)
+    window = window.trimmed(shape[1:-1])
     dx, share = padded_zeros(shape, window, dy), dy / sum(_inside(shape, window, dy))
     for _, seen in taps(dx, window, dy.shape[1:-1]):
         seen += share

@@ -98,17 +98,17 @@ class TunedBackend(Backend):
     def max_pool(self, x: Array, window: Window, out: Array) -> None:
         if not (x.size and out.size):
             return super().max_pool(x, window, out)
-        pooling.max_pool(x, window, out, self.threads)
+        pooling.max_pool(x, window.trimmed(x.shape[1:3]), out, self.threads)
 
     def max_pool_grad(self, x: Array, y: Array, dy: Array, window: Window, out: Array) -> None:
         if not (x.size and y.size):
             return super().max_pool_grad(x, y, dy, window, out)
-        pooling.max_pool_grad(x, y, dy, window, out, self.threads)
+        pooling.max_pool_grad(x, y, dy, window.trimmed(x.shape[1:3]), out, self.threads)
 
     def avg_pool(self, x: Array, window: Window, out: Array) -> None:
         if not (x.size and out.size):
             return super().avg_pool(x, window, out)
-        pooling.avg_pool(x, window, out, self.threads)
+        pooling.avg_pool(x, window.trimmed(x.shape[1:3]), out, self.threads)
 
     def avg_pool_grad(self, dy: Array, window: Window, out: Array) -> None:
         limits = (min(_LONGEST_SPREAD * s, n) for s, n in zip(window.stride, out.shape[1:3]))
