@@ -20,9 +20,6 @@ _SOURCES = {
     "export_onnx": "export",
     **dict.fromkeys(inspection.__all__, "inspection"),
 }
-# TensorFlow's modules that old programs reach through TF-Slim, as in `slim.init_ops`.
-_LEAKED = """array_ops clip_ops control_flow_ops dtypes init_ops logging loss_ops math_ops
-metric_ops moving_averages nn_ops normalization random_ops train"""
 
 
 def _part(path: str) -> ModuleType:
@@ -35,13 +32,13 @@ def load(name: str, public: Sequence[str]) -> Any:
         return _part(_MODULES[name])
     if name in public:
         return getattr(_part(_SOURCES.get(name, "training")), name)
-    if name in _LEAKED.split():
-        return getattr(_part("compat.modules").module_at("tf_slim"), name)
     if name == "__version__":
         return _part("inspection.configuration").version()
     # `from slimlite import part` asks here first, and must not load anything else.
     plain = name.isidentifier() and not name.startswith("_")
     is_missing = plain and not importlib.util.find_spec(f"slimlite.{name}")
+    if is_missing and name in _part("compat.paths").LEAKED:  # Such as `slim.init_ops`.
+        return getattr(_part("compat.modules").module_at("tf_slim"), name)
     remedy = _remedy(name, public) if is_missing else ""
     # Naming no object keeps Python from adding a guess of its own to the traceback.
     raise AttributeError(f"slimlite has no {name!r}.{remedy}", name="", obj=None)

@@ -14,7 +14,7 @@ from typing import Any
 
 from slimlite.compat import known
 
-__all__ = ["MENTIONED", "PATHS", "Contents"]
+__all__ = ["LEAKED", "MENTIONED", "PATHS", "Contents"]
 
 
 class Contents:
@@ -272,7 +272,7 @@ _PROTOBUF: dict[str, Contents | str] = {
 }
 
 # The modules that TF-Slim imports for its own use, and that programs reach through it.
-_LEAKED: dict[str, Any] = {
+LEAKED: dict[str, Any] = {
     **{
         name: f"tensorflow.python.ops.{name}"
         for name in [
@@ -302,7 +302,7 @@ _LEAKED: dict[str, Any] = {
 }
 
 _SLIM: dict[str, Contents | str] = {
-    "": Contents(*_SLIM_LAYERS, ".scoping", ".variables", only=known.SLIM, **_LEAKED),
+    "": Contents(*_SLIM_LAYERS, ".scoping", ".variables", only=known.SLIM, **LEAKED),
     "evaluation": Contents(".training.evaluation"),
     "layers": Contents(*_SLIM_LAYERS, only=known.SLIM),
     "layers.initializers": Contents(_INITIALIZERS, only=known.LAYERS),

@@ -8,7 +8,7 @@ import numpy as np
 
 from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Sizes, compatible, normalize_axis, with_rank
-from slimlite.kernels.plain.pointwise import CURVES
+from slimlite.kernels.plain import pointwise
 from slimlite.kernels.window import Array
 from slimlite.ops import basic, elementwise, filling, joining, products, reductions, selection
 from slimlite.ops.base import Op, constant_value, convert_to_tensor, either, static_ints
@@ -97,7 +97,7 @@ class Elu(Op):
     accepts = "f"
 
     def compute(self, x: Array) -> Array:
-        return CURVES["Elu"](x)
+        return pointwise.CURVES["Elu"](x)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         (y,) = op.outputs
@@ -133,14 +133,8 @@ class LogSoftmax(Op):
             normalize_axis(self.axis, len(logits.sizes))
         return logits.sizes
 
-    def shifted(self, logits: Array) -> Any:
-        """The logits less their maximum, so that `exp` cannot overflow."""
-        wide = logits.astype(np.promote_types(logits.dtype, np.float32), copy=False)
-        return wide - wide.max(self.axis, keepdims=True, initial=-np.inf)
-
     def compute(self, logits: Array) -> Any:
-        shifted = self.shifted(logits)
-        return shifted - np.log(np.exp(shifted).sum(self.axis, keepdims=True))
+        return pointwise.log_softmax(logits, self.axis)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         return [dy - reductions.reduce_sum(dy, self.axis, True) * elementwise.exp(op.outputs[0])]
@@ -148,8 +142,7 @@ class LogSoftmax(Op):
 
 class Softmax(LogSoftmax):
     def compute(self, logits: Array) -> Any:
-        powers = np.exp(self.shifted(logits))
-        return powers / powers.sum(self.axis, keepdims=True)
+        return pointwise.softmax(logits, self.axis)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         (y,) = op.outputs

@@ -86,8 +86,10 @@ class MaxPoolGrad(Pooling):
         return x.sizes
 
     def compute(self, x: Array, y: Array, dy: Array) -> Array:
-        kernel = kernels.max_pool3d_grad if x.ndim == 5 else kernels.max_pool_grad
-        return self.outward(kernel(self.inward(x), self.inward(dy), self.pool_window))
+        x, dy, window = self.inward(x), self.inward(dy), self.pool_window
+        if x.ndim == 5:
+            return self.outward(kernels.max_pool3d_grad(x, self.inward(y), dy, window))
+        return self.outward(kernels.max_pool_grad(x, dy, window))
 
     def gradient(self, op: Operation, ddx: Tensor) -> list[Tensor | None]:
         x, y, _ = op.inputs

@@ -172,7 +172,8 @@ class NativeBackend(TunedBackend):
             return columns.batch_norm_grad(self.engine, *arguments)
 
     def relu_grad(self, dy: Array, y: Array, out: Array) -> None:
-        _kernels.relu_grad(self.engine, *(dense(each).reshape(-1) for each in (dy, y, out)))
+        dy, y = dense(dy).reshape(-1), dense(y).reshape(-1)
+        _kernels.relu_grad(self.engine, dy, y, out.reshape(-1))
 
     def curve(self, name: str, x: Array, out: Array) -> None:
         _kernels.curve(self.engine, list(CURVES).index(name), dense(x).reshape(-1), out.reshape(-1))

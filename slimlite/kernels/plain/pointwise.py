@@ -8,7 +8,7 @@ import numpy as np
 
 from slimlite.kernels.window import Array
 
-__all__ = ["CURVES", "softmax"]
+__all__ = ["CURVES", "log_softmax", "softmax"]
 
 CURVES: dict[str, Callable[[Array], Array]] = {
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
@@ -18,7 +18,19 @@ CURVES: dict[str, Callable[[Array], Array]] = {
 """By op type. The C kernel numbers them in this order."""
 
 
-def softmax(x: Array) -> Array:
-    """Probabilities along the last axis."""
-    powers = np.exp(x - x.max(-1, keepdims=True, initial=-np.inf))
-    return np.asarray(powers / powers.sum(-1, keepdims=True))
+def _shifted(logits: Array, axis: int) -> Array:
+    """The logits less their maximum, so that `exp` cannot overflow."""
+    wide = logits.astype(np.promote_types(logits.dtype, np.float32), copy=False)
+    return np.asarray(wide - wide.max(axis, keepdims=True, initial=-np.inf))
+
+
+def softmax(logits: Array, axis: int = -1) -> Array:
+    """Probabilities along an axis."""
+    powers = np.exp(_shifted(logits, axis))
+    return np.asarray(powers / powers.sum(axis, keepdims=True))
+
+
+def log_softmax(logits: Array, axis: int) -> Array:
+    """The logarithms of those."""
+    shifted = _shifted(logits, axis)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis, keepdims=True)))

@@ -56,9 +56,9 @@ def max_pool_grad(x: Array, dy: Array, window: Window) -> Array:
     return unpadded(dx, x.shape, window)
 
 
-def max_pool3d_grad(x: Array, dy: Array, window: Window) -> Array:
+def max_pool3d_grad(x: Array, y: Array, dy: Array, window: Window) -> Array:
     """Send each window's gradient to all within 1e-5 of its maximum, as TensorFlow does in 3-D."""
-    y, window = max_pool(x, window), window.trimmed(x.shape[1:-1])
+    window = window.trimmed(x.shape[1:-1])
     dx, sizes = padded_zeros(x.shape, window, dy), dy.shape[1:-1]
     views = zip(taps(dx, window, sizes), taps(padded(x, window), window, sizes))
     for (_, sums), (_, seen) in views:

@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager
 import numpy as np
 
 from slimlite.kernels.backend import Activation, Backend, Prepared
-from slimlite.kernels.plain import convolution as plain
 from slimlite.kernels.plain.resize import Sampling
 from slimlite.kernels.tuned import blas, filter_grad, normalization, pointwise, pooling, resize
 from slimlite.kernels.tuned.convolution import Convolution
@@ -115,8 +114,7 @@ class TunedBackend(Backend):
         if not dy.size or any(size > limit for size, limit in zip(window.size, limits)):
             return super().avg_pool_grad(dy, window, out)
         ones = np.ones((*window.size, out.shape[3], 1), np.float32)
-        image = np.ones((1, *out.shape[1:3], 1), np.float32)
-        shares = dy / plain.depthwise(image, ones[:, :, :1], window)
+        shares = dy / pooling.counts(window, out.shape[1:3])
         self.depthwise_input_grad(shares, ones, window, out)
 
     def resize(self, x: Array, how: Sampling, out: Array) -> None:

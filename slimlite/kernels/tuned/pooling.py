@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -23,7 +24,7 @@ from slimlite.kernels.tuned.tiles import (
 )
 from slimlite.kernels.window import Array, Window
 
-__all__ = ["avg_pool", "max_pool", "max_pool_grad"]
+__all__ = ["avg_pool", "counts", "max_pool", "max_pool_grad"]
 
 _FEW_TAPS = 4
 
@@ -69,11 +70,18 @@ def max_pool(x: Array, window: Window, out: Array, threads: int) -> None:
     _pool(np.maximum, -np.inf, x, window, out, threads)
 
 
-def _counts(window: Window, axis: int, length: int, outputs: int) -> Array:
+def _counts(window: Window, axis: int, length: int) -> Array:
     """How many inputs each window holds along an axis."""
+    outputs = window.length(axis, length)
     starts = np.arange(outputs) * window.stride[axis] - window.pad(axis, length)[0]
     inside = np.minimum(starts + window.size[axis], length) - np.maximum(starts, 0)
     return np.asarray(np.maximum(inside, 0), FLOAT)
+
+
+def counts(window: Window, sizes: Sequence[int]) -> Array:
+    """How many pixels of an image each window holds, as `[rows, columns, 1]`."""
+    rows, columns = (_counts(window, axis, length) for axis, length in enumerate(sizes))
+    return np.outer(rows, columns)[:, :, None]
 
 
 def avg_pool(x: Array, window: Window, out: Array, threads: int) -> None:
@@ -87,9 +95,7 @@ def avg_pool(x: Array, window: Window, out: Array, threads: int) -> None:
         else:
             _pool(np.add, 0, x, window, out, threads)
         if padded:
-            rows = _counts(window, 0, height, out.shape[1])
-            columns = _counts(window, 1, width, out.shape[2])
-            out /= np.outer(rows, columns)[:, :, None]
+            out /= counts(window, (height, width))
         else:
             out /= np.float32(math.prod(window.size))
 
