@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from slimlite import _lookup, errors
+from slimlite import _lookup, _moved, errors
 from slimlite.checkpoint import (
     CheckpointReader,
     get_checkpoint_state,
@@ -368,6 +368,8 @@ __all__ = [
 NewCheckpointReader = CheckpointReader
 
 __version__: str
+
+_moved.install()
 
 if not TYPE_CHECKING:  # So that type checkers still catch a misspelt name.
 

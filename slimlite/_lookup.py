@@ -37,8 +37,8 @@ def load(name: str, public: Sequence[str]) -> Any:
     # `from slimlite import part` asks here first, and must not load anything else.
     plain = name.isidentifier() and not name.startswith("_")
     is_missing = plain and not importlib.util.find_spec(f"slimlite.{name}")
-    if is_missing and name in _part("compat.paths").LEAKED:  # Such as `slim.init_ops`.
-        return getattr(_part("compat.modules").module_at("tf_slim"), name)
+    if is_missing and name in _part("compat.importer.paths").LEAKED:  # Such as `slim.init_ops`.
+        return getattr(_part("compat.importer.modules").module_at("tf_slim"), name)
     remedy = _remedy(name, public) if is_missing else ""
     # Naming no object keeps Python from adding a guess of its own to the traceback.
     raise AttributeError(f"slimlite has no {name!r}.{remedy}", name="", obj=None)
@@ -52,5 +52,5 @@ def _remedy(name: str, public: Sequence[str]) -> str:
     kind = name.removesuffix("_initializer").title().replace("_", "")
     if kind in _part("variables.initializers").__all__:
         return f" It is slim.initializers.{kind}."
-    advice: str = _part("compat.lacking").advice(f"tf_slim.{name}")
+    advice: str = _part("compat.importer.lacking").advice(f"tf_slim.{name}")
     return f" {advice}" if advice else suggest(name, public, 1)

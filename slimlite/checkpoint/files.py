@@ -6,6 +6,7 @@ import contextlib
 import errno
 import os
 import sys
+import uuid
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -25,6 +26,7 @@ __all__ = [
     "read_array",
     "reading",
     "replace",
+    "replacing",
 ]
 
 PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -158,3 +160,18 @@ def _opened_folder(folder: str) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """Write a file that appears at `path` only once the block has ended well."""
+    temporary = f"{path}.{uuid.uuid4().hex[:8]}.partial"
+    with explained("write", path):
+        try:
+            os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
+            with create(temporary) as file:
+                yield file
+            replace(temporary, path)
+        finally:
+            with contextlib.suppress(OSError):
+                os.remove(temporary)

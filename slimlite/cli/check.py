@@ -62,7 +62,7 @@ def _counted(count: int, noun: str) -> str:
 
 def main(options: argparse.Namespace) -> int:
     """Print what is lacking. The status is 1 if any of it is used, or if no file could be read."""
-    from slimlite.compat.lacking import advice, spelt
+    from slimlite.compat.importer.lacking import advice, spelt
     from slimlite.compat.scanning import scan
 
     files = list(dict.fromkeys(file for path in options.paths for file in _files(path)))

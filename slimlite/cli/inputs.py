@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.cli.sources import Source
 from slimlite.errors import import_extra
-from slimlite.kernels.window import Array
 
 __all__ = ["add_arguments", "read", "read_image"]
 

@@ -11,7 +11,7 @@ import numpy as np
 from slimlite.cli import inputs, models
 
 if TYPE_CHECKING:
-    from slimlite.kernels.window import Array
+    from slimlite._types import Array
 
 __all__ = ["configure", "main"]
 

@@ -45,7 +45,7 @@ def _refuse(message: str) -> int:
 
 def main(options: argparse.Namespace) -> int:
     """Run the script in this process, as `python` would. Its `SystemExit` passes through."""
-    from slimlite.compat.importing import install, pass_on
+    from slimlite.compat.importer.finder import install, pass_on
 
     argv = options.argv[options.argv[:1] == ["--"] :]
     if not argv:

@@ -4,6 +4,12 @@
 slimlite too.
 """
 
-from slimlite.compat.importing import install
+from typing import TYPE_CHECKING
+
+from slimlite._moved import old_attributes
+from slimlite.compat.importer.finder import install
 
 __all__ = ["install"]
+
+if not TYPE_CHECKING:
+    __getattr__ = old_attributes(__name__)

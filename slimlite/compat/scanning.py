@@ -10,8 +10,8 @@ from collections import ChainMap
 from types import ModuleType
 from typing import NamedTuple
 
-from slimlite.compat.lacking import Placeholder
-from slimlite.compat.modules import ROOTS, module_at
+from slimlite.compat.importer.lacking import Placeholder
+from slimlite.compat.importer.modules import ROOTS, module_at
 
 __all__ = ["Finding", "has", "scan"]
 

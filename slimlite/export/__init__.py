@@ -1,5 +1,11 @@
-"""Taking a model beyond this process: ONNX files, and batches over large or Dask arrays."""
+"""Writing a model as an ONNX file."""
 
+from typing import TYPE_CHECKING
+
+from slimlite._moved import old_attributes
 from slimlite.export.writing import export_onnx
 
 __all__ = ["export_onnx"]
+
+if not TYPE_CHECKING:
+    __getattr__ = old_attributes(__name__)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.graph.sizes import Sizes
-from slimlite.kernels.window import Array
 
 __all__ = ["Branches", "Builder", "Node", "Order", "Unsupported", "Value", "channels_first"]
 

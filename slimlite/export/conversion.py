@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.errors import UnimplementedError
 from slimlite.export.builder import Builder, Unsupported, Value
 from slimlite.export.converters import CONVERTERS
 from slimlite.graph import Operation, Tensor, ancestors
 from slimlite.graph.sizes import count
-from slimlite.kernels.window import Array
-from slimlite.ops.state import Updating
+from slimlite.ops.stateful.variables import Updating
 from slimlite.runtime import Session
 
 __all__ = ["Conversion", "tensor_name"]

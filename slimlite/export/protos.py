@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import os
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from slimlite.checkpoint import files
+from slimlite.checkpoint.files import replacing
 from slimlite.export.builder import Branches, Builder, Node
 from slimlite.graph import Tensor
 
-__all__ = ["OPSET", "Writer", "needed", "replacing"]
+__all__ = [
+    "OPSET",
+    "Writer",
+    "needed",
+]
 
 OPSET = 18
 _IR_VERSION = 8
@@ -30,21 +33,6 @@ def needed(builder: Builder, outputs: Iterable[str]) -> dict[str, None]:
         if name in found:
             found.update(dict.fromkeys(node.inputs))
     return found
-
-
-@contextlib.contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
-    """Write a file that appears at `path` only once the block has ended well."""
-    temporary = f"{path}.{uuid.uuid4().hex[:8]}.partial"
-    with files.explained("write", path):
-        try:
-            os.makedirs(os.path.dirname(path) or os.curdir, exist_ok=True)
-            with files.create(temporary) as file:
-                yield file
-            files.replace(temporary, path)
-        finally:
-            with contextlib.suppress(OSError):
-                os.remove(temporary)
 
 
 class Writer:

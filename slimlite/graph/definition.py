@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Protocol
 
+from slimlite._types import Array
 from slimlite.graph.dtypes import DType
 from slimlite.graph.sizes import Sizes
-from slimlite.kernels.window import Array
 
 __all__ = ["Definition", "Spec"]
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.errors import InvalidArgumentError, OpError
 from slimlite.graph.dtypes import DType
 from slimlite.graph.hooks import hooks
 from slimlite.graph.shapes import TensorShape, as_sizes
 from slimlite.graph.sizes import Sizes, merge, show
-from slimlite.kernels.window import Array
 from slimlite.scoping.calls import brief, current_call
 
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.inspection import pictures
 from slimlite.inspection.description import Layer, field_text
 from slimlite.inspection.explanation import Argument, arguments_of, site_text
 from slimlite.inspection.markup import Markup, joined, tag
 from slimlite.inspection.measures import Evaluated, Measures
 from slimlite.inspection.tables import counted, number_text, rounded_count, shape_text, share_text
-from slimlite.kernels.window import Array
 from slimlite.scoping import Call
 
 __all__ = ["MOST_MAPS", "MOST_UNITS", "card", "figures"]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.graph import Operand
 from slimlite.inspection.names import ByName
 from slimlite.inspection.tables import (
@@ -23,7 +24,6 @@ from slimlite.inspection.tables import (
     shape_text,
     share_text,
 )
-from slimlite.kernels.window import Array
 from slimlite.scoping.calls import brief
 
 __all__ = ["Comparison", "Difference", "compare"]

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from slimlite.graph import Definition, Operation
 from slimlite.graph.sizes import Sizes, count
-from slimlite.ops.convolution import Conv, ConvBackpropFilter, ConvBackpropInput
-from slimlite.ops.products import MatMul
+from slimlite.ops.matrices.products import MatMul
+from slimlite.ops.neural.convolution import Conv, ConvBackpropFilter, ConvBackpropInput
 
 __all__ = ["multiply_adds", "multiply_adds_per_example"]
 

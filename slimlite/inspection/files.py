@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from slimlite.kernels.window import Array
+from slimlite._types import Array
 
 __all__ = ["check_writable", "replacing", "write_npz"]
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from slimlite.graph import Operation, Tensor
-from slimlite.ops.convolution import Conv, ConvBackpropInput
-from slimlite.ops.layout import Transpose
-from slimlite.ops.pooling import Pooling
-from slimlite.ops.reductions import Reduction
-from slimlite.ops.resize import Resize
+from slimlite.ops.arithmetic.reductions import Reduction
+from slimlite.ops.arrays.reshaping import Transpose
+from slimlite.ops.neural.convolution import Conv, ConvBackpropInput
+from slimlite.ops.neural.pooling import Pooling
+from slimlite.ops.vision.resize import Resize
 
 __all__ = ["Field", "fields"]
 

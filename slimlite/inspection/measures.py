@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.graph import Tensor
 from slimlite.inspection.entries import Entry, host, needed, read_entries
 from slimlite.inspection.geometry import fields
 from slimlite.inspection.names import ByName
 from slimlite.inspection.recording import enclosing
 from slimlite.inspection.tables import Column, Table, Tabular, number_text, shape_text, share_text
-from slimlite.kernels.window import Array
 from slimlite.runtime import run, session_for
 from slimlite.runtime.feeds import read_feeds
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.errors import import_extra
-from slimlite.kernels.window import Array
 
 __all__ = ["Histogram", "heat", "histogram", "photograph", "pillow", "planes", "strongest"]
 

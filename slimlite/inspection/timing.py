@@ -18,9 +18,9 @@ from slimlite.inspection.recording import enclosing
 from slimlite.inspection.tables import Column, Table, Tabular, bar, counted, share_text
 from slimlite.kernels import selection
 from slimlite.runtime import Session, session_for
+from slimlite.runtime.execution.plan import step_observer
+from slimlite.runtime.execution.steps import Step
 from slimlite.runtime.nodes import Actual, Node, Values
-from slimlite.runtime.plan import step_observer
-from slimlite.runtime.steps import Step
 
 __all__ = ["Profile", "Timing", "profile"]
 

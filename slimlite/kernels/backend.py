@@ -13,8 +13,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.plain import convolution, normalization, pointwise, pooling, resize
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = ["Activation", "Backend", "Prepared"]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.settings import thread_count
-from slimlite.kernels.window import Array
 
 __all__ = ["normal"]
 

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-import numpy as np
+__all__ = ["Pads", "Window"]
 
-__all__ = ["Array", "Pads", "Window"]
-
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Pads: TypeAlias = tuple[tuple[int, int], ...]
 
 

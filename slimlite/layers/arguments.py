@@ -9,7 +9,7 @@ from slimlite.graph import Operand, Tensor, TensorLike, get_default_graph
 from slimlite.graph.sizes import as_int, show
 from slimlite.layers.utils import n_positive_integers
 from slimlite.ops import convert_to_tensor
-from slimlite.ops.sliding import check_format, check_padding
+from slimlite.ops.neural.windows import check_format, check_padding
 from slimlite.scoping.calls import brief
 from slimlite.variables import VariableScope
 

@@ -21,7 +21,7 @@ from slimlite.layers.arguments import (
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import XAVIER, ZEROS, Weights, activate, layer_scope
 from slimlite.ops import array, convert_to_tensor, nn, smart_cond
-from slimlite.ops.products import matmul, tensordot
+from slimlite.ops.matrices.products import matmul, tensordot
 from slimlite.scoping import add_arg_scope
 from slimlite.variables import Reuse, variable_scope
 

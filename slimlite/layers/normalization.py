@@ -23,7 +23,7 @@ from slimlite.layers.layouts import along_channels, channel_axis
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import Weights, activate
 from slimlite.ops import array, math, nn
-from slimlite.ops.basic import size_along
+from slimlite.ops.core.sources import size_along
 from slimlite.scoping import add_arg_scope
 from slimlite.variables import Reuse, variable_scope
 

@@ -23,7 +23,7 @@ from slimlite.layers.layouts import from_channels_last, to_channels_last
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import Weights
 from slimlite.ops import array, constant_value, convert_to_tensor, math, nn
-from slimlite.ops.basic import size_along
+from slimlite.ops.core.sources import size_along
 from slimlite.scoping import add_arg_scope
 from slimlite.variables import variable_scope
 from slimlite.variables.initializers import Constant

@@ -6,8 +6,8 @@ from slimlite.graph import Tensor, TensorLike, name_scope
 from slimlite.layers.arguments import check_format, images, sizes
 from slimlite.layers.layouts import from_channels_last, to_channels_last
 from slimlite.layers.utils import Collections, collect_named_outputs
-from slimlite.ops.resize import resize
-from slimlite.ops.values import holds_tensors
+from slimlite.ops.core.conversion import holds_tensors
+from slimlite.ops.vision.resize import resize
 from slimlite.scoping import add_arg_scope
 
 __all__ = ["resize2d"]

@@ -23,7 +23,7 @@ from slimlite.ops import (
     smart_cond,
     with_dependencies,
 )
-from slimlite.ops.normalization import SMALLEST_FUSED_EPSILON, FusedBatchNormV3
+from slimlite.ops.neural.normalization import SMALLEST_FUSED_EPSILON, FusedBatchNormV3
 from slimlite.variables import get_variable, variable_scope
 
 __all__ = ["Averages", "Normalization", "Renorm"]

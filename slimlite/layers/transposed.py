@@ -26,7 +26,7 @@ from slimlite.layers.arguments import (
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import XAVIER, ZEROS, Weights, activate, layer_scope
 from slimlite.ops import array, nn
-from slimlite.ops.basic import size_along
+from slimlite.ops.core.sources import size_along
 from slimlite.scoping import add_arg_scope
 from slimlite.scoping.calls import brief
 from slimlite.variables import Reuse

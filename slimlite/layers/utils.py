@@ -16,7 +16,8 @@ from slimlite.graph import (
     get_default_graph,
 )
 from slimlite.graph.sizes import as_int
-from slimlite.ops import base, control
+from slimlite.ops import base
+from slimlite.ops.flow import branching
 from slimlite.scoping import current_call, on_named
 
 __all__ = [
@@ -132,7 +133,7 @@ def smart_cond(
     pred: TensorLike, fn1: Callable[[], Any], fn2: Callable[[], Any], name: str | None = None
 ) -> Any:
     """`static_cond` if `pred` is known now, and otherwise a `cond` that decides at run time."""
-    return control.smart_cond(pred, fn1, fn2, name)
+    return branching.smart_cond(pred, fn1, fn2, name)
 
 
 def _dimension(shape: TensorShape, axis: int, min_rank: int) -> int:

@@ -14,8 +14,8 @@ from slimlite.graph import Graph, GraphKeys, Operand, Tensor, ancestors, nest
 from slimlite.graph.sizes import Dims
 from slimlite.inspection import capture
 from slimlite.ops import placeholder
-from slimlite.ops.loops import Function, While
-from slimlite.ops.state import Updating
+from slimlite.ops.flow.while_loop import Function, While
+from slimlite.ops.stateful.variables import Updating
 
 __all__ = ["Input", "Signature", "Trace", "loosened"]
 

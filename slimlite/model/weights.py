@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.checkpoint import CheckpointReader
 from slimlite.errors import InvalidArgumentError, NotFoundError, UnimplementedError, suggest
 from slimlite.graph import Graph
 from slimlite.graph.sizes import Sizes, compatible, show
-from slimlite.kernels.window import Array
 from slimlite.model.tracing import Trace
 from slimlite.ops import placeholder
 from slimlite.runtime import Session

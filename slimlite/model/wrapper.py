@@ -13,15 +13,15 @@ from typing import Any, NoReturn
 import numpy as np
 from typing_extensions import Self
 
+from slimlite._types import Array
 from slimlite.graph import Operand, Tensor, nest
 from slimlite.graph.sizes import defined, show
 from slimlite.inspection.description import Description, describe
 from slimlite.inspection.names import ByName
-from slimlite.kernels.window import Array
 from slimlite.model.builds import Builds
 from slimlite.model.tracing import Input, Signature, Trace
 from slimlite.model.weights import Weights
-from slimlite.ops.values import to_array
+from slimlite.ops.core.conversion import to_array
 from slimlite.runtime import Session
 from slimlite.scoping import warn
 from slimlite.scoping.calls import brief
@@ -221,7 +221,7 @@ class Model:
             The structure that the function returns. It holds memmaps if `out` is a path, and lazy
             Dask arrays if an input is a Dask array and there is no `out`.
         """
-        from slimlite.export.batches import map_batches
+        from slimlite.parallel.mapping import map_batches
 
         return map_batches(self, self._outline, _arrays(inputs), batch_size, out, progress)
 

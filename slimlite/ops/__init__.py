@@ -4,11 +4,15 @@
 flow, state and checks are here.
 """
 
-from slimlite.ops import operators  # noqa: F401  (fills the hook table)
-from slimlite.ops.backprop import gradients, hessians
+from typing import TYPE_CHECKING
+
+from slimlite._moved import old_attributes
 from slimlite.ops.base import constant, constant_value, convert_to_tensor
-from slimlite.ops.basic import placeholder, placeholder_with_default
-from slimlite.ops.callbacks import (
+from slimlite.ops.core import operators  # noqa: F401  (fills the hook table)
+from slimlite.ops.core.gradients import gradients, hessians
+from slimlite.ops.core.sources import placeholder, placeholder_with_default
+from slimlite.ops.flow.branching import case, cond, smart_cond, switch_case
+from slimlite.ops.flow.callbacks import (
     Print,
     custom_gradient,
     grad_pass_through,
@@ -16,7 +20,7 @@ from slimlite.ops.callbacks import (
     print_,
     py_func,
 )
-from slimlite.ops.checks import (
+from slimlite.ops.flow.checks import (
     Assert,
     assert_equal,
     assert_greater,
@@ -38,22 +42,12 @@ from slimlite.ops.checks import (
     check_numerics,
     verify_tensor_all_finite,
 )
-from slimlite.ops.control import (
-    case,
-    cond,
-    group,
-    no_op,
-    smart_cond,
-    switch_case,
-    tuple_,
-    with_dependencies,
-)
-from slimlite.ops.loops import while_loop
-from slimlite.ops.random import set_random_seed
-from slimlite.ops.sequences import foldl, foldr, map_fn, scan
-from slimlite.ops.state import assign, assign_add, assign_sub, is_variable_initialized
-from slimlite.ops.tensor_arrays import TensorArray
-from slimlite.ops.updates import (
+from slimlite.ops.flow.dependencies import group, no_op, tuple_, with_dependencies
+from slimlite.ops.flow.map_scan import foldl, foldr, map_fn, scan
+from slimlite.ops.flow.tensor_arrays import TensorArray
+from slimlite.ops.flow.while_loop import while_loop
+from slimlite.ops.stateful.random import set_random_seed
+from slimlite.ops.stateful.scatter import (
     scatter_add,
     scatter_div,
     scatter_max,
@@ -65,6 +59,7 @@ from slimlite.ops.updates import (
     scatter_sub,
     scatter_update,
 )
+from slimlite.ops.stateful.variables import assign, assign_add, assign_sub, is_variable_initialized
 
 __all__ = [
     "Assert",
@@ -133,3 +128,6 @@ __all__ = [
 
 print = print_
 tuple = tuple_
+
+if not TYPE_CHECKING:
+    __getattr__ = old_attributes(__name__)

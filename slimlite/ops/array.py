@@ -1,7 +1,62 @@
 """Ops that make, reshape, join and index tensors."""
 
+from slimlite.ops.arithmetic.ordering import (
+    argsort,
+    searchsorted,
+    setdiff1d,
+    sort,
+    unique,
+    unique_with_counts,
+)
+from slimlite.ops.arithmetic.quantization import (
+    fake_quant_with_min_max_args,
+    fake_quant_with_min_max_vars,
+    fake_quant_with_min_max_vars_per_channel,
+)
+from slimlite.ops.arrays.blocks import (
+    batch_to_space,
+    batch_to_space_nd,
+    depth_to_space,
+    required_space_to_batch_paddings,
+    space_to_batch,
+    space_to_batch_nd,
+    space_to_depth,
+)
+from slimlite.ops.arrays.filling import (
+    broadcast_dynamic_shape,
+    broadcast_static_shape,
+    broadcast_to,
+    fill,
+    one_hot,
+    ones,
+    ones_like,
+    range_,
+    zeros,
+    zeros_like,
+)
+from slimlite.ops.arrays.gathering import (
+    boolean_mask,
+    dynamic_partition,
+    dynamic_stitch,
+    repeat,
+    reverse_sequence,
+    roll,
+)
+from slimlite.ops.arrays.grids import eye, linspace, meshgrid, sequence_mask, unravel_index
+from slimlite.ops.arrays.indexing import batch_gather, gather, slice_, strided_slice
+from slimlite.ops.arrays.joining import concat, parallel_stack, split, stack, unstack
+from slimlite.ops.arrays.padding import pad
+from slimlite.ops.arrays.reshaping import expand_dims, reshape, reverse, squeeze, tile, transpose
+from slimlite.ops.arrays.scattering import (
+    gather_nd,
+    scatter_nd,
+    tensor_scatter_nd_add,
+    tensor_scatter_nd_sub,
+    tensor_scatter_nd_update,
+)
+from slimlite.ops.arrays.selection import where, where_v2
 from slimlite.ops.base import constant
-from slimlite.ops.basic import (
+from slimlite.ops.core.sources import (
     cast,
     ensure_shape,
     identity,
@@ -16,17 +71,7 @@ from slimlite.ops.basic import (
     to_int32,
     to_int64,
 )
-from slimlite.ops.blocks import (
-    batch_to_space,
-    batch_to_space_nd,
-    depth_to_space,
-    required_space_to_batch_paddings,
-    space_to_batch,
-    space_to_batch_nd,
-    space_to_depth,
-)
-from slimlite.ops.cropping import random_crop
-from slimlite.ops.diagonals import (
+from slimlite.ops.matrices.diagonals import (
     matrix_band_part,
     matrix_diag,
     matrix_diag_part,
@@ -35,31 +80,8 @@ from slimlite.ops.diagonals import (
     tensor_diag,
     tensor_diag_part,
 )
-from slimlite.ops.filling import (
-    broadcast_dynamic_shape,
-    broadcast_static_shape,
-    broadcast_to,
-    fill,
-    one_hot,
-    ones,
-    ones_like,
-    range_,
-    zeros,
-    zeros_like,
-)
-from slimlite.ops.grids import eye, linspace, meshgrid, sequence_mask, unravel_index
-from slimlite.ops.indexing import batch_gather, gather, slice_, strided_slice
-from slimlite.ops.joining import concat, parallel_stack, split, stack, unstack
-from slimlite.ops.layout import expand_dims, reshape, reverse, squeeze, tile, transpose
-from slimlite.ops.ordering import argsort, searchsorted, setdiff1d, sort, unique, unique_with_counts
-from slimlite.ops.padding import pad
-from slimlite.ops.patches import extract_image_patches
-from slimlite.ops.quantization import (
-    fake_quant_with_min_max_args,
-    fake_quant_with_min_max_vars,
-    fake_quant_with_min_max_vars_per_channel,
-)
-from slimlite.ops.random import (
+from slimlite.ops.neural.patches import extract_image_patches
+from slimlite.ops.stateful.random import (
     categorical,
     multinomial,
     random_gamma,
@@ -69,22 +91,7 @@ from slimlite.ops.random import (
     random_uniform,
     truncated_normal,
 )
-from slimlite.ops.rearranging import (
-    boolean_mask,
-    dynamic_partition,
-    dynamic_stitch,
-    repeat,
-    reverse_sequence,
-    roll,
-)
-from slimlite.ops.scattering import (
-    gather_nd,
-    scatter_nd,
-    tensor_scatter_nd_add,
-    tensor_scatter_nd_sub,
-    tensor_scatter_nd_update,
-)
-from slimlite.ops.selection import where, where_v2
+from slimlite.ops.vision.cropping import random_crop
 
 __all__ = [
     "argsort",

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from typing_extensions import dataclass_transform
 
+from slimlite._types import Array
 from slimlite.graph import (
     Definition,
     DType,
@@ -27,8 +28,7 @@ from slimlite.graph import (
 )
 from slimlite.graph.hooks import hooks
 from slimlite.graph.sizes import Sizes, as_int, count, defined, show
-from slimlite.kernels.window import Array
-from slimlite.ops.values import holds_tensors, to_array
+from slimlite.ops.core.conversion import holds_tensors, to_array
 
 __all__ = [
     "Const",

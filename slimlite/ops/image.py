@@ -1,7 +1,12 @@
 """Image ops, as in `tf.image`."""
 
-from slimlite.ops.boxes import crop_and_resize, draw_bounding_boxes, sample_distorted_bounding_box
-from slimlite.ops.colors import (
+from slimlite.ops.neural.patches import extract_image_patches, extract_patches
+from slimlite.ops.vision.boxes import (
+    crop_and_resize,
+    draw_bounding_boxes,
+    sample_distorted_bounding_box,
+)
+from slimlite.ops.vision.colors import (
     adjust_brightness,
     adjust_contrast,
     adjust_gamma,
@@ -22,7 +27,7 @@ from slimlite.ops.colors import (
     yiq_to_rgb,
     yuv_to_rgb,
 )
-from slimlite.ops.cropping import (
+from slimlite.ops.vision.cropping import (
     central_crop,
     crop_to_bounding_box,
     flip_left_right,
@@ -36,16 +41,7 @@ from slimlite.ops.cropping import (
     rot90,
     transpose_image,
 )
-from slimlite.ops.patches import extract_image_patches, extract_patches
-from slimlite.ops.quality import (
-    image_gradients,
-    psnr,
-    sobel_edges,
-    ssim,
-    ssim_multiscale,
-    total_variation,
-)
-from slimlite.ops.resize import (
+from slimlite.ops.vision.resize import (
     ResizeMethod,
     resize_area,
     resize_bicubic,
@@ -54,7 +50,15 @@ from slimlite.ops.resize import (
     resize_nearest_neighbor,
     resize_nearest_neighbor_grad,
 )
-from slimlite.ops.suppression import (
+from slimlite.ops.vision.similarity import (
+    image_gradients,
+    psnr,
+    sobel_edges,
+    ssim,
+    ssim_multiscale,
+    total_variation,
+)
+from slimlite.ops.vision.suppression import (
     combined_non_max_suppression,
     non_max_suppression,
     non_max_suppression_overlaps,

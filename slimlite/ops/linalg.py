@@ -1,6 +1,8 @@
 """Linear algebra, as in `tf.linalg`."""
 
-from slimlite.ops.diagonals import (
+from slimlite.ops.arithmetic.norms import global_norm, norm, normalize
+from slimlite.ops.arrays.grids import eye
+from slimlite.ops.matrices.diagonals import (
     adjoint,
     matrix_band_part,
     matrix_diag,
@@ -11,12 +13,9 @@ from slimlite.ops.diagonals import (
     tensor_diag_part,
     trace,
 )
-from slimlite.ops.factoring import qr, self_adjoint_eig, self_adjoint_eigvals, svd
-from slimlite.ops.grids import eye
-from slimlite.ops.normalization import l2_normalize
-from slimlite.ops.norms import global_norm, norm, normalize
-from slimlite.ops.products import cross, einsum, matmul, matvec, tensordot
-from slimlite.ops.solving import (
+from slimlite.ops.matrices.factoring import qr, self_adjoint_eig, self_adjoint_eigvals, svd
+from slimlite.ops.matrices.products import cross, einsum, matmul, matvec, tensordot
+from slimlite.ops.matrices.solving import (
     cholesky,
     cholesky_solve,
     logdet,
@@ -27,6 +26,7 @@ from slimlite.ops.solving import (
     matrix_triangular_solve,
     slogdet,
 )
+from slimlite.ops.neural.normalization import l2_normalize
 
 __all__ = [
     "adjoint",

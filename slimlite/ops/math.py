@@ -1,9 +1,7 @@
 """Arithmetic, comparisons, reductions and matrix products, as in `tf.math` and `tf`."""
 
-from slimlite.ops.activations import log_softmax, softmax, softplus, softsign
-from slimlite.ops.cumulative import cumprod, cumsum
-from slimlite.ops.diagonals import trace
-from slimlite.ops.elementwise import (
+from slimlite.ops.arithmetic.cumulative import cumprod, cumsum
+from slimlite.ops.arithmetic.elementwise import (
     abs_,
     add,
     add_n,
@@ -50,25 +48,21 @@ from slimlite.ops.elementwise import (
     subtract,
     tanh,
 )
-from slimlite.ops.factoring import qr, self_adjoint_eig, self_adjoint_eigvals, svd
-from slimlite.ops.indexing import unsorted_segment_sum
-from slimlite.ops.normalization import l2_normalize
-from slimlite.ops.norms import (
+from slimlite.ops.arithmetic.norms import (
     clip_by_average_norm,
     clip_by_global_norm,
     clip_by_norm,
     global_norm,
     norm,
 )
-from slimlite.ops.ordering import (
+from slimlite.ops.arithmetic.ordering import (
     in_top_k,
     invert_permutation,
     is_non_decreasing,
     is_strictly_increasing,
     top_k,
 )
-from slimlite.ops.products import cross, einsum, matmul, tensordot
-from slimlite.ops.reductions import (
+from slimlite.ops.arithmetic.reductions import (
     argmax,
     argmin,
     reduce_all,
@@ -79,7 +73,7 @@ from slimlite.ops.reductions import (
     reduce_prod,
     reduce_sum,
 )
-from slimlite.ops.segments import (
+from slimlite.ops.arithmetic.segments import (
     segment_max,
     segment_mean,
     segment_min,
@@ -91,16 +85,7 @@ from slimlite.ops.segments import (
     unsorted_segment_prod,
     unsorted_segment_sqrt_n,
 )
-from slimlite.ops.solving import (
-    cholesky,
-    cholesky_solve,
-    matrix_determinant,
-    matrix_inverse,
-    matrix_solve,
-    matrix_solve_ls,
-    matrix_triangular_solve,
-)
-from slimlite.ops.special import (
+from slimlite.ops.arithmetic.special import (
     accumulate_n,
     acos,
     acosh,
@@ -132,7 +117,7 @@ from slimlite.ops.special import (
     xdivy,
     xlogy,
 )
-from slimlite.ops.statistics import (
+from slimlite.ops.arithmetic.statistics import (
     bincount,
     confusion_matrix,
     count_nonzero,
@@ -144,6 +129,21 @@ from slimlite.ops.statistics import (
     reduce_variance,
     zero_fraction,
 )
+from slimlite.ops.arrays.indexing import unsorted_segment_sum
+from slimlite.ops.matrices.diagonals import trace
+from slimlite.ops.matrices.factoring import qr, self_adjoint_eig, self_adjoint_eigvals, svd
+from slimlite.ops.matrices.products import cross, einsum, matmul, tensordot
+from slimlite.ops.matrices.solving import (
+    cholesky,
+    cholesky_solve,
+    matrix_determinant,
+    matrix_inverse,
+    matrix_solve,
+    matrix_solve_ls,
+    matrix_triangular_solve,
+)
+from slimlite.ops.neural.activations import log_softmax, softmax, softplus, softsign
+from slimlite.ops.neural.normalization import l2_normalize
 
 __all__ = [
     "abs",

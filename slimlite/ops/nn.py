@@ -1,6 +1,16 @@
 """Neural-network ops, as in `tf.nn`."""
 
-from slimlite.ops.activations import (
+from slimlite.ops.arithmetic.elementwise import sigmoid, tanh
+from slimlite.ops.arithmetic.ordering import in_top_k, top_k
+from slimlite.ops.arithmetic.statistics import (
+    normalize_moments,
+    sufficient_statistics,
+    weighted_moments,
+    zero_fraction,
+)
+from slimlite.ops.arrays.blocks import depth_to_space, space_to_batch, space_to_depth
+from slimlite.ops.arrays.gathering import embedding_lookup
+from slimlite.ops.neural.activations import (
     bias_add,
     crelu,
     elu,
@@ -16,18 +26,7 @@ from slimlite.ops.activations import (
     swish,
     xw_plus_b,
 )
-from slimlite.ops.backward import (
-    atrous_conv2d_transpose,
-    conv1d_transpose,
-    conv2d_backprop_filter,
-    conv2d_backprop_input,
-    conv3d_backprop_filter,
-    conv_transpose,
-    depthwise_conv2d_native_backprop_filter,
-    depthwise_conv2d_native_backprop_input,
-)
-from slimlite.ops.blocks import depth_to_space, space_to_batch, space_to_depth
-from slimlite.ops.convolution import (
+from slimlite.ops.neural.convolution import (
     atrous_conv2d,
     conv1d,
     conv2d,
@@ -39,8 +38,7 @@ from slimlite.ops.convolution import (
     depthwise_conv2d_native,
     separable_conv2d,
 )
-from slimlite.ops.elementwise import sigmoid, tanh
-from slimlite.ops.entropy import (
+from slimlite.ops.neural.cross_entropy import (
     log_poisson_loss,
     sigmoid_cross_entropy_with_logits,
     softmax_cross_entropy_with_logits,
@@ -48,7 +46,7 @@ from slimlite.ops.entropy import (
     sparse_softmax_cross_entropy_with_logits,
     weighted_cross_entropy_with_logits,
 )
-from slimlite.ops.normalization import (
+from slimlite.ops.neural.normalization import (
     batch_norm_with_global_normalization,
     batch_normalization,
     fused_batch_norm,
@@ -57,9 +55,8 @@ from slimlite.ops.normalization import (
     lrn,
     moments,
 )
-from slimlite.ops.ordering import in_top_k, top_k
-from slimlite.ops.patches import dilation2d, erosion2d
-from slimlite.ops.pooling import (
+from slimlite.ops.neural.patches import dilation2d, erosion2d
+from slimlite.ops.neural.pooling import (
     avg_pool,
     avg_pool1d,
     avg_pool3d,
@@ -72,14 +69,17 @@ from slimlite.ops.pooling import (
     max_pool_with_argmax,
     pool,
 )
-from slimlite.ops.random import dropout
-from slimlite.ops.rearranging import embedding_lookup
-from slimlite.ops.statistics import (
-    normalize_moments,
-    sufficient_statistics,
-    weighted_moments,
-    zero_fraction,
+from slimlite.ops.neural.transposed import (
+    atrous_conv2d_transpose,
+    conv1d_transpose,
+    conv2d_backprop_filter,
+    conv2d_backprop_input,
+    conv3d_backprop_filter,
+    conv_transpose,
+    depthwise_conv2d_native_backprop_filter,
+    depthwise_conv2d_native_backprop_input,
 )
+from slimlite.ops.stateful.random import dropout
 
 __all__ = [
     "atrous_conv2d",

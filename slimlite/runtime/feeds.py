@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.graph import Graph, Operand, Tensor, dtypes
 from slimlite.graph.sizes import compatible, show
-from slimlite.kernels.window import Array
-from slimlite.ops.values import as_strings, holds_tensors
+from slimlite.ops.core.conversion import as_strings, holds_tensors
 from slimlite.scoping.calls import brief
 
 __all__ = ["as_value_of", "read_feeds"]

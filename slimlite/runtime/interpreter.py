@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from slimlite.kernels.window import Array
+from slimlite._types import Array
 from slimlite.runtime.nodes import Actual, ready
 from slimlite.runtime.program import Program
 

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from slimlite import errors
+from slimlite._types import Array
 from slimlite.graph import Definition
 from slimlite.graph.sizes import Sizes, count, show
-from slimlite.kernels.window import Array
 from slimlite.ops.base import describe_inputs
 from slimlite.runtime.store import Cell
 from slimlite.scoping import Call, Site

@@ -7,13 +7,13 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
+from slimlite._types import Array
 from slimlite.errors import InvalidArgumentError
 from slimlite.graph import Definition, DType, Operation, Tensor, ancestors
 from slimlite.graph.sizes import Sizes
-from slimlite.kernels.window import Array
 from slimlite.ops.base import Const
-from slimlite.ops.loops import Function
-from slimlite.ops.state import Assign, Updating, VariableV2
+from slimlite.ops.flow.while_loop import Function
+from slimlite.ops.stateful.variables import Assign, Updating, VariableV2
 from slimlite.runtime.nodes import Node, Values
 from slimlite.runtime.store import Cell, Store
 

@@ -13,16 +13,16 @@ from typing import Any, NoReturn
 import numpy as np
 from typing_extensions import Self
 
+from slimlite._types import Array
 from slimlite.errors import FailedPreconditionError, OpError, UnimplementedError
 from slimlite.graph import Graph, Operation, Tensor, get_default_graph, graph_of, nest
 from slimlite.graph.hooks import hooks
 from slimlite.kernels import selection
-from slimlite.kernels.window import Array
-from slimlite.ops.loops import Function
-from slimlite.runtime.buffers import Arenas
+from slimlite.ops.flow.while_loop import Function
+from slimlite.runtime.execution.memory import Arenas
+from slimlite.runtime.execution.plan import Plan
 from slimlite.runtime.feeds import as_value_of, read_feeds
 from slimlite.runtime.interpreter import Interpreter
-from slimlite.runtime.plan import Plan
 from slimlite.runtime.program import Program, Runner
 from slimlite.runtime.store import Cell, Store
 from slimlite.scoping import Site, Stack, user_site

@@ -9,9 +9,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.errors import FailedPreconditionError
 from slimlite.graph import Operation
-from slimlite.kernels.window import Array
 
 __all__ = ["Cell", "Derived", "Store"]
 

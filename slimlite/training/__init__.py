@@ -1,13 +1,16 @@
 """Losses, optimizers, training and evaluation loops, metrics and summaries."""
 
+from typing import TYPE_CHECKING
+
+from slimlite._moved import old_attributes
 from slimlite.training import evaluation, learning, losses, metrics, optimizers, summaries, summary
-from slimlite.training.optimizing import (
+from slimlite.training.optimizers.by_name import (
     OPTIMIZER_CLS_NAMES,
     OPTIMIZER_SUMMARIES,
     adaptive_clipping_fn,
     optimize_loss,
 )
-from slimlite.training.summarizing import (
+from slimlite.training.summary.collected import (
     summarize_activation,
     summarize_activations,
     summarize_biases,
@@ -39,3 +42,6 @@ __all__ = [
     "summarize_weights",
     "summary",
 ]
+
+if not TYPE_CHECKING:
+    __getattr__ = old_attributes(__name__)

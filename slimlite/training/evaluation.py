@@ -14,10 +14,10 @@ from slimlite.errors import OutOfRangeError, UnimplementedError
 from slimlite.graph import graph_of, nest
 from slimlite.runtime import Session
 from slimlite.training import summary
-from slimlite.training.feeding import Feed, each_feed
-from slimlite.training.starting import keep_values, log, refuse_distribution
-from slimlite.training.terminal import Progress
-from slimlite.training.train_ops import DEFAULT, or_default
+from slimlite.training.loops.feeding import Feed, each_feed
+from slimlite.training.loops.startup import keep_values, log, refuse_distribution
+from slimlite.training.loops.terminal import Progress
+from slimlite.training.optimizers.train_ops import DEFAULT, or_default
 from slimlite.variables import Saver, get_global_step, global_variables, local_variables
 from slimlite.variables.restoring import Path, VarList
 

@@ -19,8 +19,11 @@ from slimlite.graph import (
     graph_of,
 )
 from slimlite.graph.sizes import defined, merge
-from slimlite.ops import basic, control, filling, layout, scattering, state
+from slimlite.ops.arrays import filling, reshaping, scattering
 from slimlite.ops.base import convert_to_tensor
+from slimlite.ops.core import sources
+from slimlite.ops.flow import branching, dependencies
+from slimlite.ops.stateful import variables
 from slimlite.runtime import Session, session_for
 
 __all__ = [
@@ -92,9 +95,9 @@ class Variable(Operand):
                         initial_value = initial_value()
                 self.initial_value = convert_to_tensor(initial_value, dtype, "initial_value")
                 sizes = self._sizes(scope[:-1], validate_shape, shape, expected_shape)
-                definition = state.VariableV2(self.initial_value.dtype, sizes)
+                definition = variables.VariableV2(self.initial_value.dtype, sizes)
                 self._tensor = definition(name=scope)
-                first = state.assign(self, self.initial_value, validate_shape)
+                first = variables.assign(self, self.initial_value, validate_shape)
                 self.initializer = definition.initializer = first.op
 
         keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
@@ -138,14 +141,14 @@ class Variable(Operand):
 
     def read_value(self) -> Tensor:
         """Its value after whatever updates were built before this call."""
-        return state.ReadVariableOp()(self)
+        return variables.ReadVariableOp()(self)
 
     def initialized_value(self) -> Tensor:
         """Its value, or its initial value if it has none yet: for initializing another variable."""
         with self.graph.as_default(), self.graph.control_dependencies(None):
-            ready = state.is_variable_initialized(self)
-            value: Tensor = control.cond(ready, self.read_value, lambda: self.initial_value)
-            return basic.identity(value)
+            ready = variables.is_variable_initialized(self)
+            value: Tensor = branching.cond(ready, self.read_value, lambda: self.initial_value)
+            return sources.identity(value)
 
     def eval(self, session: Session | None = None) -> Any:
         """Its value in `session`, or else in the one that `numpy` uses."""
@@ -163,7 +166,7 @@ class Variable(Operand):
         read_value: bool = True,
     ) -> Any:
         """An op that sets it. That gives the new value if `read_value`."""
-        return _updated(state.assign(self, value, name=name), read_value)
+        return _updated(variables.assign(self, value, name=name), read_value)
 
     def assign_add(
         self,
@@ -173,7 +176,7 @@ class Variable(Operand):
         read_value: bool = True,
     ) -> Any:
         """An op that adds to it."""
-        return _updated(state.assign_add(self, delta, name=name), read_value)
+        return _updated(variables.assign_add(self, delta, name=name), read_value)
 
     def assign_sub(
         self,
@@ -183,18 +186,20 @@ class Variable(Operand):
         read_value: bool = True,
     ) -> Any:
         """An op that subtracts from it."""
-        return _updated(state.assign_sub(self, delta, name=name), read_value)
+        return _updated(variables.assign_sub(self, delta, name=name), read_value)
 
     def __getitem__(self, key: Any) -> Tensor:
         """A slice of its value, with an `assign` that makes an op to set that slice."""
         part: Tensor = self.as_tensor()[key]
 
         def assign(value: TensorLike, name: str | None = None) -> Tensor:
-            sizes, flat = basic.shape(self), layout.reshape(self.read_value(), [-1])
-            places = layout.reshape(filling.range_(basic.size(self)), sizes)[key]
-            values = filling.broadcast_to(convert_to_tensor(value, self.dtype), basic.shape(places))
+            sizes, flat = sources.shape(self), reshaping.reshape(self.read_value(), [-1])
+            places = reshaping.reshape(filling.range_(sources.size(self)), sizes)[key]
+            values = filling.broadcast_to(
+                convert_to_tensor(value, self.dtype), sources.shape(places)
+            )
             flat = scattering.tensor_scatter_nd_update(flat, places[..., None], values)
-            return state.assign(self, layout.reshape(flat, sizes), name=name)
+            return variables.assign(self, reshaping.reshape(flat, sizes), name=name)
 
         vars(part)["assign"] = assign
         return part
@@ -232,7 +237,7 @@ def trainable_variables(scope: str | None = None) -> list[Variable]:
 
 def variables_initializer(var_list: Iterable[Variable], name: str = "init") -> Operation:
     """An op that gives these variables their initial values."""
-    return control.group([variable.initializer for variable in var_list], name=name)
+    return dependencies.group([variable.initializer for variable in var_list], name=name)
 
 
 def global_variables_initializer() -> Operation:

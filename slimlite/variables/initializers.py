@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.graph import DType, DTypeLike, Tensor, TensorShape, as_dtype
-from slimlite.kernels.window import Array
-from slimlite.ops import filling, random
+from slimlite.ops.arrays import filling
 from slimlite.ops.base import constant
+from slimlite.ops.stateful import random
 from slimlite.scoping.calls import brief
 
 __all__ = [

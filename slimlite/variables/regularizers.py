@@ -14,8 +14,9 @@ from slimlite.graph import (
     get_collection,
     name_scope,
 )
-from slimlite.ops import elementwise, normalization, reductions
+from slimlite.ops.arithmetic import elementwise, reductions
 from slimlite.ops.base import constant, convert_to_tensor
+from slimlite.ops.neural import normalization
 from slimlite.scoping.calls import brief
 
 __all__ = [

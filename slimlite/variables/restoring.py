@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.checkpoint import CheckpointReader
 from slimlite.errors import InvalidArgumentError, NotFoundError, suggest
 from slimlite.graph import (
@@ -19,7 +20,6 @@ from slimlite.graph import (
     name_scope,
 )
 from slimlite.graph.sizes import compatible, count, show
-from slimlite.kernels.window import Array
 from slimlite.ops import assign, group, placeholder
 from slimlite.runtime import Session, session_for
 from slimlite.scoping import warn

@@ -13,9 +13,9 @@ import pytest
 import slimlite as slim
 from slimlite import compat
 from slimlite.compat import v1 as tf
-from slimlite.compat.lacking import Placeholder
-from slimlite.compat.modules import module_at
-from slimlite.compat.paths import MENTIONED, PATHS
+from slimlite.compat.importer.lacking import Placeholder
+from slimlite.compat.importer.modules import module_at
+from slimlite.compat.importer.paths import MENTIONED, PATHS
 from slimlite.errors import UnimplementedError
 
 NAMES = json.loads(Path(__file__).with_name("names.json").read_text())

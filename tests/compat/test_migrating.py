@@ -9,10 +9,10 @@ from types import FunctionType, ModuleType
 
 import pytest
 
-from slimlite.compat.lacking import advice
-from slimlite.compat.modules import module_at
-from slimlite.compat.old_names import OLD_NAMES
-from slimlite.compat.paths import PATHS
+from slimlite.compat.importer.lacking import advice
+from slimlite.compat.importer.modules import module_at
+from slimlite.compat.importer.old_names import OLD_NAMES
+from slimlite.compat.importer.paths import PATHS
 from slimlite.compat.scanning import has
 
 PAGE = (Path(__file__).parents[2] / "docs" / "migrating.md").read_text("utf-8")

@@ -10,7 +10,7 @@ import slimlite as slim
 import slimlite.compat.v1 as tf
 from slimlite.graph import as_sizes
 from slimlite.graph.sizes import compatible, merge
-from slimlite.ops import resize
+from slimlite.ops.vision import resize
 from tests.ops.catalogue import ROWS
 from tests.ops.differences import check_gradients
 from tests.ops.observing import NAME, Built, digest

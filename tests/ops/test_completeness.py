@@ -53,7 +53,8 @@ def test_every_public_function_has_a_row():
 
 
 def test_every_op_type_is_built_by_a_row_or_by_its_gradients():
-    missing = set(op_classes())
+    # Only optimizers build their steps, and tests/training holds each to TensorFlow.
+    missing = {each for each in op_classes() if not each.__module__.endswith(".optimizer_steps")}
 
     def brings_news(graph):
         types = {type(op.definition) for op in graph.get_operations()} & missing
@@ -94,7 +95,7 @@ def test_only_hints_are_ignored():
     ignored = set()
     names = {each.__name__ for each in public_functions()} - {"shape"}  # Also each op's rule.
     names |= {"__init__", "check", "reduce", "scatter"}
-    for path in Path(ops.__file__).parent.glob("*.py"):
+    for path in Path(ops.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.FunctionDef) and node.name in names:
                 given = {each.arg for each in node.args.args + node.args.kwonlyargs}

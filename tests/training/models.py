@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import slimlite as slim
-from slimlite.training.events import summary_iterator
+from slimlite.training.summary.events import summary_iterator
 
 
 class Net:

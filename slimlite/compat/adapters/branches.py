@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from slimlite.graph import Tensor, TensorLike, name_scope
 from slimlite.ops import array, constant, convert_to_tensor
-from slimlite.ops.control import Merge, branch
+from slimlite.ops.flow.branching import Merge, branch
 
 __all__ = ["merge", "switch"]
 

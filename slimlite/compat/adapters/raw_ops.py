@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from slimlite.graph import Tensor, TensorLike
-from slimlite.ops import array, convolution, nn, pooling, resize
-from slimlite.ops.sliding import check_format, sliding_attributes
+from slimlite.ops import array, nn
+from slimlite.ops.neural import convolution, pooling
+from slimlite.ops.neural.windows import check_format, sliding_attributes
+from slimlite.ops.vision import resize
 
 __all__ = [
     "AvgPool",

@@ -1,8 +1,8 @@
-"""What old code calls `tf`. Its names are listed in `slimlite.compat.paths`."""
+"""What old code calls `tf`. Its names are listed in `slimlite.compat.importer.paths`."""
 
 import typing as _typing
 
-from slimlite.compat.modules import adopt as _adopt
+from slimlite.compat.importer.modules import adopt as _adopt
 
 _adopt(__name__, "tensorflow")
 

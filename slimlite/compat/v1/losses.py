@@ -1,6 +1,6 @@
 """`tf.losses`."""
 
-from slimlite.training.core_losses import (
+from slimlite.training.losses.tf_losses import (
     Reduction,
     absolute_difference,
     add_loss,

@@ -1,17 +1,6 @@
 """`tf.metrics`."""
 
-from slimlite.training.binary_metrics import (
-    auc,
-    false_negatives,
-    false_positives,
-    precision,
-    precision_at_thresholds,
-    recall,
-    recall_at_thresholds,
-    true_negatives,
-    true_positives,
-)
-from slimlite.training.core_metrics import (
+from slimlite.training.metrics.averages import (
     accuracy,
     mean,
     mean_absolute_error,
@@ -25,6 +14,17 @@ from slimlite.training.core_metrics import (
     precision_at_k,
     recall_at_k,
     root_mean_squared_error,
+)
+from slimlite.training.metrics.binary import (
+    auc,
+    false_negatives,
+    false_positives,
+    precision,
+    precision_at_thresholds,
+    recall,
+    recall_at_thresholds,
+    true_negatives,
+    true_positives,
 )
 
 __all__ = [

@@ -11,29 +11,8 @@ from slimlite.checkpoint import (
     remove_checkpoint,
     update_checkpoint_state,
 )
-from slimlite.training.algorithms import (
-    AdadeltaOptimizer,
-    AdagradOptimizer,
-    AdamOptimizer,
-    FtrlOptimizer,
-    GradientDescentOptimizer,
-    MomentumOptimizer,
-    RMSPropOptimizer,
-)
 from slimlite.training.evaluation import checkpoints_iterator
-from slimlite.training.events import summary_iterator
-from slimlite.training.moving_averages import ExponentialMovingAverage
-from slimlite.training.optimizer import Optimizer
-from slimlite.training.schedules import (
-    cosine_decay,
-    cosine_decay_restarts,
-    exponential_decay,
-    inverse_time_decay,
-    natural_exp_decay,
-    piecewise_constant,
-    polynomial_decay,
-)
-from slimlite.training.supervision import (
+from slimlite.training.loops.supervision import (
     Coordinator,
     SaverDef,
     Supervisor,
@@ -42,6 +21,27 @@ from slimlite.training.supervision import (
     replica_device_setter,
     start_queue_runners,
 )
+from slimlite.training.optimizers.algorithms import (
+    AdadeltaOptimizer,
+    AdagradOptimizer,
+    AdamOptimizer,
+    FtrlOptimizer,
+    GradientDescentOptimizer,
+    MomentumOptimizer,
+    RMSPropOptimizer,
+)
+from slimlite.training.optimizers.base import Optimizer
+from slimlite.training.optimizers.moving_averages import ExponentialMovingAverage
+from slimlite.training.optimizers.schedules import (
+    cosine_decay,
+    cosine_decay_restarts,
+    exponential_decay,
+    inverse_time_decay,
+    natural_exp_decay,
+    piecewise_constant,
+    polynomial_decay,
+)
+from slimlite.training.summary.events import summary_iterator
 from slimlite.variables import (
     Saver,
     assert_global_step,

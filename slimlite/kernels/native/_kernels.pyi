@@ -3,8 +3,8 @@
 "Padded" means to a multiple of 16 along the last axis. Results go to the last array.
 """
 
+from slimlite._types import Array
 from slimlite.kernels.native.arguments import Axes, Engine, Finish
-from slimlite.kernels.window import Array
 
 def instruction_sets() -> list[str]:
     """The variants that this CPU runs, fastest first."""

@@ -8,8 +8,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.backend import Activation
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = [
     "Axes",

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.backend import Activation, Prepared
 from slimlite.kernels.native import _kernels, columns
 from slimlite.kernels.native.arguments import Engine, axes_of, finish_of, padded_length
@@ -16,7 +17,7 @@ from slimlite.kernels.plain.resize import Sampling, sources
 from slimlite.kernels.tuned import TunedBackend
 from slimlite.kernels.tuned.convolution import choose_winograd
 from slimlite.kernels.tuned.memory import dense
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = ["NativeBackend"]
 

@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.backend import Activation, Prepared
 from slimlite.kernels.native import _kernels
 from slimlite.kernels.native.arguments import Engine, finish_of, padded, padded_length
 from slimlite.kernels.tuned.memory import dense
-from slimlite.kernels.window import Array
 
 __all__ = ["affine", "batch_norm", "batch_norm_grad", "group_count"]
 

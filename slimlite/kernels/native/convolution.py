@@ -6,11 +6,12 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.backend import Prepared
 from slimlite.kernels.native import _kernels
 from slimlite.kernels.native.arguments import Axes, Engine, Finish, axes_of, padded, padded_length
 from slimlite.kernels.tuned.memory import aligned, dense
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = ["DepthwiseFilters", "Filters", "forward", "winograd_side"]
 

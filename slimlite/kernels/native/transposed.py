@@ -11,10 +11,11 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
 
+from slimlite._types import Array
 from slimlite.kernels.native.arguments import Axes, Axis, Finish
 from slimlite.kernels.native.convolution import DepthwiseFilters, Filters
 from slimlite.kernels.tuned.memory import dense
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = ["Transposed"]
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.plain.taps import padded, padded_zeros, taps, unpadded
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = [
     "convolve",

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from slimlite.kernels.window import Array
+from slimlite._types import Array
 
 __all__ = ["batch_norm", "batch_norm_grad"]
 

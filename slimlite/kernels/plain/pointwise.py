@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from slimlite.kernels.window import Array
+from slimlite._types import Array
 
 __all__ = ["CURVES", "log_softmax", "softmax"]
 

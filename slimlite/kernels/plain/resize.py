@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slimlite.kernels.window import Array
+from slimlite._types import Array
 
 __all__ = ["Sampling", "resize", "resize_grad", "sources"]
 

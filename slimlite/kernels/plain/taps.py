@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from slimlite.kernels.window import Array, Window
+from slimlite._types import Array
+from slimlite.kernels.window import Window
 
 __all__ = ["padded", "padded_zeros", "taps", "unpadded"]
 

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.backend import Activation, Backend, Prepared
 from slimlite.kernels.plain.resize import Sampling
 from slimlite.kernels.tuned import blas, filter_grad, normalization, pointwise, pooling, resize
@@ -15,7 +16,7 @@ from slimlite.kernels.tuned.depthwise import Depthwise
 from slimlite.kernels.tuned.elementwise import Affine, Epilogue
 from slimlite.kernels.tuned.memory import aligned
 from slimlite.kernels.tuned.transposed import Phases, Transposed
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = ["TunedBackend"]
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
+from slimlite._types import Array
 from slimlite.kernels.tuned.elementwise import Epilogue
 from slimlite.kernels.tuned.layer import SlidingLayer
 from slimlite.kernels.tuned.matrix import PANEL, Matrix
@@ -14,7 +15,7 @@ from slimlite.kernels.tuned.memory import copy_runs, scratch
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import CACHE, Corner, Tile, cuts, split, threads_for, windows
 from slimlite.kernels.tuned.winograd import F2, F4, Winograd
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = ["Convolution", "choose_winograd", "columns_of", "tile_cells", "tile_pixels"]
 

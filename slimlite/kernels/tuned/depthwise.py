@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.tuned.elementwise import Epilogue
 from slimlite.kernels.tuned.layer import SlidingLayer
 from slimlite.kernels.tuned.memory import aligned, copy_runs, scratch
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import CACHE, Corner, Tile, split, threads_for, windows
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = ["Depthwise"]
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.backend import Activation
 from slimlite.kernels.tuned.memory import FLOAT, dense, scratch
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import CACHE, cuts, threads_for
-from slimlite.kernels.window import Array
 
 __all__ = ["Affine", "Epilogue", "Repeated", "keep_where", "relu", "row_tiles"]
 

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.tuned.convolution import choose_winograd, columns_of, tile_cells, tile_pixels
 from slimlite.kernels.tuned.memory import FLOAT, aligned, dense, scratch
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import CACHE, Tile, corner, cuts, split, threads_for, windows
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = ["depthwise_filter_grad", "filter_grad"]
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
+from slimlite._types import Array
 from slimlite.kernels.tuned.elementwise import Epilogue
 from slimlite.kernels.tuned.memory import dense
 from slimlite.kernels.tuned.tiles import Corner, corner
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = ["SlidingLayer"]
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.tuned import blas
 from slimlite.kernels.tuned.memory import aligned, dense, scratch
-from slimlite.kernels.window import Array
 
 __all__ = ["PANEL", "Matrix"]
 

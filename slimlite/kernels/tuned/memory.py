@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from slimlite.kernels.window import Array
+from slimlite._types import Array
 
 __all__ = ["FLOAT", "aligned", "copy_runs", "dense", "scratch", "view"]
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.tuned.elementwise import Repeated, keep_where, relu, row_tiles
 from slimlite.kernels.tuned.memory import FLOAT, dense, scratch
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import threads_for
-from slimlite.kernels.window import Array
 
 __all__ = ["batch_norm", "batch_norm_grad", "relu_grad"]
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.plain import pointwise as plain
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import cuts, threads_for
-from slimlite.kernels.window import Array
 
 __all__ = ["CURVES", "batch_product", "select", "softmax", "tiled"]
 

@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.tuned.elementwise import keep_where
 from slimlite.kernels.tuned.memory import FLOAT, copy_runs, dense, scratch, view
 from slimlite.kernels.tuned.threads import for_each
@@ -22,7 +23,7 @@ from slimlite.kernels.tuned.tiles import (
     split,
     threads_for,
 )
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = ["avg_pool", "counts", "max_pool", "max_pool_grad"]
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.plain.resize import Sampling, sources
 from slimlite.kernels.tuned.memory import FLOAT, dense, scratch
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import CACHE, Tile, split, threads_for
-from slimlite.kernels.window import Array
 
 __all__ = ["resize"]
 

@@ -8,8 +8,9 @@ from functools import lru_cache
 from itertools import pairwise, product
 from typing import TypeAlias
 
+from slimlite._types import Array
 from slimlite.kernels.tuned.memory import copy_runs, scratch, view
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = [
     "CACHE",

@@ -9,13 +9,14 @@ from itertools import product
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.tuned.convolution import Convolution, tile_pixels
 from slimlite.kernels.tuned.elementwise import Epilogue
 from slimlite.kernels.tuned.layer import SlidingLayer
 from slimlite.kernels.tuned.memory import aligned, dense, scratch
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import corner, cuts, overlap, split, threads_for
-from slimlite.kernels.window import Array, Window
+from slimlite.kernels.window import Window
 
 __all__ = ["Phases", "Transposed"]
 

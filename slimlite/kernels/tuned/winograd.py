@@ -11,9 +11,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.kernels.tuned.memory import FLOAT, copy_runs, scratch, view
 from slimlite.kernels.tuned.tiles import Corner, Tile, patch, split
-from slimlite.kernels.window import Array
 
 __all__ = ["F2", "F4", "Winograd"]
 

@@ -10,7 +10,7 @@ from slimlite.errors import UnimplementedError
 from slimlite.graph import Tensor, TensorLike, TensorShape, as_dtype, dtypes
 from slimlite.layers.arguments import floats, layer_error
 from slimlite.ops import array, assign_sub, constant_value, nn, smart_cond
-from slimlite.ops.normalization import SMALLEST_FUSED_EPSILON, FusedBatchNormV3
+from slimlite.ops.neural.normalization import SMALLEST_FUSED_EPSILON, FusedBatchNormV3
 from slimlite.variables.initializers import Ones, Zeros
 
 __all__ = ["BatchNormalization"]

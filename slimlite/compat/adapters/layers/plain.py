@@ -11,8 +11,8 @@ from slimlite.graph import Tensor, TensorLike
 from slimlite.graph.sizes import defined
 from slimlite.layers.arguments import images, layer_error, padding_mode, sizes
 from slimlite.ops import array, nn, smart_cond
-from slimlite.ops.basic import size_along
-from slimlite.ops.reductions import reduce_prod
+from slimlite.ops.arithmetic.reductions import reduce_prod
+from slimlite.ops.core.sources import size_along
 
 __all__ = [
     "AveragePooling1D",

@@ -1,0 +1,376 @@
+"""Every module path that old code imports, and where in slimlite its names come from.
+
+A reference is "module" or "module:name". The module is one of these paths or, with a leading dot,
+one of slimlite's.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from slimlite.compat.importer import known
+
+__all__ = ["LEAKED", "MENTIONED", "PATHS", "Contents"]
+
+
+class Contents:
+    """What a module offers, besides the modules below it.
+
+    Args:
+        sources: References to modules whose `__all__` it offers. The first to have a name wins.
+        only: If given, the only names to take from the sources, parted by spaces.
+        values: Constants, by name.
+        shadows: Whether a name from the sources hides a module of the same name.
+        names: References, by the name to offer them under.
+    """
+
+    def __init__(
+        self,
+        *sources: str,
+        only: str = "",
+        values: Mapping[str, object] | None = None,
+        shadows: bool = False,
+        **names: str,
+    ) -> None:
+        self.sources = sources
+        self.only = only
+        self.values = values or {}
+        self.shadows = shadows
+        self.names = names
+
+    @functools.cached_property
+    def _allowed(self) -> frozenset[str]:
+        return frozenset(self.only.split())
+
+    def allows(self, name: str) -> bool:
+        """Whether a source may supply this name."""
+        return not self.only or name in self._allowed
+
+
+_VERSIONS = {"VERSION": "1.15.5", "GIT_VERSION": "slimlite"}
+_ADAPTERS = ".compat.adapters"
+_GENERAL = f"{_ADAPTERS}.general"
+_HINTS = f"{_ADAPTERS}.hints"
+_INITIALIZERS = ".variables.initializers"
+_REGULARIZERS = ".variables.regularizers"
+_OPS = (".ops", ".ops.array", ".ops.math", _GENERAL)
+_PICTURES = f"{_ADAPTERS}.pictures"
+_SNAKE = f"{_ADAPTERS}.generated"
+_PROTOS = f"{_ADAPTERS}.protos"
+_CORE = (".graph", ".graph.dtypes", *_OPS, ".runtime", ".variables", _HINTS, _PROTOS, _PICTURES)
+_SLIM_LAYERS = (".layers", _INITIALIZERS, _REGULARIZERS, ".training", ".training.summaries")
+_CONTRIB = f"{_ADAPTERS}.framework"
+_NETS = """alexnet inception inception_v1 inception_v2 inception_v3 mobilenet_v1 mobilenet_v2
+overfeat resnet_utils resnet_v1 resnet_v2 vgg"""
+
+_INITIALIZER_NAMES = {
+    "constant": "Constant",
+    "glorot_normal": "GlorotNormal",
+    "glorot_uniform": "GlorotUniform",
+    "ones": "Ones",
+    "orthogonal": "Orthogonal",
+    "random_normal": "RandomNormal",
+    "random_uniform": "RandomUniform",
+    "truncated_normal": "TruncatedNormal",
+    "uniform_unit_scaling": "UniformUnitScaling",
+    "variance_scaling": "VarianceScaling",
+    "zeros": "Zeros",
+}
+_SHORT: dict[str, Any] = {
+    name: f"{_INITIALIZERS}:{kind}" for name, kind in _INITIALIZER_NAMES.items()
+}
+_LONG: dict[str, Any] = {f"{name}_initializer": each for name, each in _SHORT.items()}
+_DTYPES: dict[str, Any] = {
+    "bool": ".graph.dtypes:bool_",
+    "double": ".graph.dtypes:float64",
+    "half": ".graph.dtypes:float16",
+}
+_CONVOLUTIONS: dict[str, Any] = {
+    "SeparableConvolution2D": "tensorflow.layers:SeparableConv2D",
+    **{
+        f"Convolution{kind}": f"tensorflow.layers:Conv{kind}"
+        for kind in ("1D", "2D", "2DTranspose", "3D", "3DTranspose")
+    },
+}
+_EVENTS: dict[str, Any] = {
+    name: f".training.summary.events:{name}"
+    for name in ("Event", "HistogramProto", "SessionLog", "Summary")
+}
+
+_PUBLIC: dict[str, Contents | str] = {
+    "": Contents(
+        *_CORE,
+        only=known.TOP,
+        values={
+            **_VERSIONS,
+            "__file__": os.path.join(os.path.dirname(__file__), "v1", "__init__.py"),
+            "__version__": _VERSIONS["VERSION"],
+            "newaxis": None,
+        },
+        OpError=".errors:OpError",
+        get_logger=f"{_ADAPTERS}.logs:get_logger",
+        make_template=f"{_ADAPTERS}.templates:make_template",
+        **_DTYPES,
+        **_EVENTS,
+        **_LONG,
+    ),
+    "app": Contents(run=f"{_ADAPTERS}.app:run"),
+    "app.flags": "tensorflow.flags",
+    "compat": Contents(
+        f"{_ADAPTERS}.text",
+        dimension_at_index="tensorflow:dimension_at_index",
+        dimension_value="tensorflow:dimension_value",
+    ),
+    "compat.v1": "tensorflow",
+    "config": Contents(_HINTS, only="set_soft_device_placement"),
+    "config.experimental": Contents(
+        _HINTS,
+        only="list_logical_devices list_physical_devices set_memory_growth set_visible_devices",
+    ),
+    "debugging": Contents(
+        *_OPS, _HINTS, only=known.DEBUGGING, assert_all_finite=".ops:verify_tensor_all_finite"
+    ),
+    "dtypes": Contents(".graph.dtypes", *_OPS, only=known.DTYPES, **_DTYPES),
+    "errors": Contents(
+        ".errors",
+        f"{_ADAPTERS}.errors",
+        only="""AbortedError AlreadyExistsError CancelledError DataLossError DeadlineExceededError
+        FailedPreconditionError InternalError InvalidArgumentError NotFoundError OpError
+        OutOfRangeError PermissionDeniedError ResourceExhaustedError UnauthenticatedError
+        UnavailableError UnimplementedError UnknownError""",
+    ),
+    "flags": Contents(f"{_ADAPTERS}.flags"),
+    "gfile": Contents(f"{_ADAPTERS}.gfile"),
+    "image": Contents(".ops.image", *_OPS, _PICTURES, only=known.IMAGE),
+    "initializers": Contents(
+        f"{_ADAPTERS}.initializers",
+        global_variables="tensorflow:global_variables_initializer",
+        identity=f"{_INITIALIZERS}:Identity",
+        local_variables="tensorflow:local_variables_initializer",
+        tables_initializer="tensorflow:tables_initializer",
+        variables="tensorflow:variables_initializer",
+        **_SHORT,
+    ),
+    "io": Contents(_PICTURES),
+    "io.gfile": Contents(f"{_ADAPTERS}.files"),
+    "layers": Contents(f"{_ADAPTERS}.layers"),
+    "linalg": Contents(".ops.linalg", only=known.LINALG),
+    "logging": Contents(f"{_ADAPTERS}.logs"),
+    "losses": Contents(".compat.v1.losses"),
+    "manip": Contents(*_OPS, only="gather_nd reshape reverse roll scatter_nd tile"),
+    "math": Contents(*_OPS, ".ops.nn", only=known.MATH),
+    "metrics": Contents(".compat.v1.metrics"),
+    "nest": Contents(f"{_ADAPTERS}.nest"),
+    "nn": Contents(".ops.nn", *_OPS, only=known.NN),
+    "pywrap_tensorflow": "tensorflow.python.pywrap_tensorflow",
+    "random": Contents(
+        *_OPS,
+        only="categorical multinomial set_random_seed truncated_normal",
+        gamma="tensorflow:random_gamma",
+        normal="tensorflow:random_normal",
+        poisson="tensorflow:random_poisson",
+        shuffle="tensorflow:random_shuffle",
+        uniform="tensorflow:random_uniform",
+    ),
+    "raw_ops": Contents(f"{_ADAPTERS}.raw_ops"),
+    "summary": Contents(".compat.v1.summary", ".training.summary.events", only=known.SUMMARY),
+    "test": Contents(_HINTS, only="gpu_device_name is_built_with_cuda is_gpu_available"),
+    "train": Contents(".compat.v1.train"),
+    "version": Contents(values=_VERSIONS),
+}
+
+
+def _each(prefix: str, names: str, entry: Contents | str) -> dict[str, Contents | str]:
+    return {f"{prefix}.{name}": entry for name in names.split()}
+
+
+# TensorFlow's private modules are parts of its public ones, and each is answered from the whole.
+_PRIVATE: dict[str, Contents | str] = {
+    **dict.fromkeys(["", "client", "framework", "layers", "ops", "ops.losses"], Contents()),
+    **dict.fromkeys(["eager", "lib", "lib.io", "platform", "summary"], Contents()),
+    **dict.fromkeys(["tools", "training", "util"], Contents()),
+    "client.device_lib": Contents(_HINTS, only="list_local_devices"),
+    "client.session": Contents("tensorflow"),
+    "eager.context": Contents(_HINTS, only="executing_eagerly"),
+    **_each(
+        "framework",
+        "constant_op dtypes ops random_seed smart_cond tensor_shape tensor_util",
+        Contents("tensorflow", ".ops", _CONTRIB),
+    ),
+    **_each("framework", "errors errors_impl", "tensorflow.errors"),
+    **_each("layers", "base core layers normalization pooling", "tensorflow.layers"),
+    "layers.convolutional": Contents("tensorflow.layers", **_CONVOLUTIONS),
+    "layers.utils": Contents(".layers.utils", only="constant_value smart_cond"),
+    "lib.io.file_io": Contents(f"{_ADAPTERS}.file_io"),
+    **_each(
+        "ops",
+        """array_ops check_ops clip_ops confusion_matrix control_flow_ops custom_gradient
+        functional_ops gen_array_ops gen_math_ops gradients gradients_impl histogram_ops linalg_ops
+        logging_ops map_fn math_ops random_ops script_ops special_math_ops standard_ops state_ops
+        template tensor_array_ops variable_scope variables""",
+        Contents("tensorflow", *_OPS, f"{_ADAPTERS}.branches", VariableV1=".variables:Variable"),
+    ),
+    **_each("ops", "gen_image_ops image_ops image_ops_impl", Contents("tensorflow.image", _SNAKE)),
+    **_each("ops", "gen_nn_ops nn nn_impl nn_ops", Contents("tensorflow.nn", _SNAKE)),
+    "ops.init_ops": Contents(
+        _INITIALIZERS,
+        f"{_ADAPTERS}.initializers",
+        identity_initializer=f"{_INITIALIZERS}:Identity",
+        **_LONG,
+    ),
+    **_each("ops.losses", "losses losses_impl", "tensorflow.losses"),
+    **_each("ops", "metrics metrics_impl", "tensorflow.metrics"),
+    "platform.app": "tensorflow.app",
+    "platform.flags": "tensorflow.flags",
+    "platform.gfile": "tensorflow.gfile",
+    "platform.test": "tensorflow.test",
+    "platform.tf_logging": "tensorflow.logging",
+    "pywrap_tensorflow": Contents("tensorflow.train", only="NewCheckpointReader"),
+    "summary.summary": "tensorflow.summary",
+    "tf2": Contents(enabled=f"{_HINTS}:executing_eagerly"),
+    "tools.inspect_checkpoint": Contents(_CONTRIB, only="print_tensors_in_checkpoint_file"),
+    **_each(
+        "training",
+        """adadelta adagrad adam checkpoint_management checkpoint_utils coordinator ftrl
+        gradient_descent learning_rate_decay momentum optimizer rmsprop saver supervisor training
+        training_util""",
+        "tensorflow.train",
+    ),
+    "training.moving_averages": Contents(".training.optimizers.moving_averages"),
+    "util.compat": "tensorflow.compat",
+    "util.deprecation": Contents(_CONTRIB, only="deprecated deprecated_arg_values deprecated_args"),
+    "util.nest": "tensorflow.nest",
+    "util.tf_contextlib": Contents(values={"contextmanager": contextlib.contextmanager}),
+}
+
+_FRAMEWORK = (_CONTRIB, ".scoping", ".variables", *_OPS, "tensorflow.train")
+
+_CONTRIBUTED: dict[str, Contents | str] = {
+    **dict.fromkeys(["", "framework.python", "layers.python"], Contents()),
+    "framework": Contents(*_FRAMEWORK, only=known.FRAMEWORK),
+    "framework.nest": "tensorflow.nest",
+    "framework.python.ops": Contents(*_FRAMEWORK, only=known.FRAMEWORK, shadows=True),
+    "framework.python.ops.arg_scope": "tf_slim.ops.arg_scope",
+    "framework.python.ops.variables": "tf_slim.ops.variables",
+    "layers": Contents(*_SLIM_LAYERS, only=known.LAYERS),
+    "layers.python.layers": "tf_slim.layers",
+    "losses": "tf_slim.losses",
+    "metrics": "tf_slim.metrics",
+    "slim": "tf_slim",
+    "training": Contents(f"{_ADAPTERS}.hparams", "tf_slim.training.evaluation"),
+    "util": Contents(".ops", only="constant_value"),
+}
+
+_PROTOBUF: dict[str, Contents | str] = {
+    **dict.fromkeys(["", "protobuf"], Contents()),
+    **_each("protobuf", "config_pb2 rewriter_config_pb2", Contents(_PROTOS)),
+    "protobuf.saver_pb2": Contents("tensorflow.train", only="SaverDef"),
+}
+
+# The modules that TF-Slim imports for its own use, and that programs reach through it.
+LEAKED: dict[str, Any] = {
+    **{
+        name: f"tensorflow.python.ops.{name}"
+        for name in [
+            "array_ops",
+            "clip_ops",
+            "control_flow_ops",
+            "init_ops",
+            "math_ops",
+            "nn",
+            "nn_ops",
+            "random_ops",
+            "variable_scope",
+        ]
+    },
+    **{
+        name: f"tf_slim.layers.{name}"
+        for name in ("initializers", "normalization", "optimizers", "regularizers", "utils")
+    },
+    "dtypes": "tensorflow.dtypes",
+    "logging": "tensorflow.logging",
+    "loss_ops": "tf_slim.losses",
+    "metric_ops": "tf_slim.metrics",
+    "moving_averages": "tensorflow.python.training.moving_averages",
+    "summary": "tensorflow.summary",
+    "train": "tensorflow.train",
+    "variables": "tf_slim.ops.variables",
+}
+
+_SLIM: dict[str, Contents | str] = {
+    "": Contents(*_SLIM_LAYERS, ".scoping", ".variables", only=known.SLIM, **LEAKED),
+    "evaluation": Contents(".training.evaluation"),
+    "layers": Contents(*_SLIM_LAYERS, only=known.SLIM),
+    "layers.initializers": Contents(_INITIALIZERS, only=known.LAYERS),
+    "layers.layers": Contents(".layers", _inner_flatten=".layers:_inner_flatten"),
+    "layers.normalization": Contents(".layers", only="group_norm instance_norm"),
+    "layers.optimizers": Contents(".training.optimizers"),
+    "layers.regularizers": Contents(_REGULARIZERS),
+    "layers.summaries": "tf_slim.summaries",
+    "layers.utils": Contents(".layers.utils"),
+    "learning": Contents(".training.learning"),
+    "losses": Contents(".training.losses"),
+    **_each("losses", "loss_ops losses python", "tf_slim.losses"),
+    "metrics": Contents(".training.metrics"),
+    **_each("metrics", "classification metric_ops ops python", "tf_slim.metrics"),
+    "model_analyzer": Contents(".inspection:model_analyzer"),
+    "nets": Contents(),
+    **{f"nets.{name}": f".nets.{name}" for name in _NETS.split()},
+    "ops": Contents("tensorflow.python.framework.ops"),
+    "ops.arg_scope": Contents(".scoping", only=known.SLIM),
+    "ops.variables": Contents(".variables", only=known.FRAMEWORK),
+    "python": Contents(),
+    "python.slim": "tf_slim",
+    "summaries": Contents(".training.summaries"),
+    "training": Contents(),
+    "training.evaluation": Contents(
+        ".training.evaluation", only="checkpoints_iterator wait_for_new_checkpoint"
+    ),
+}
+
+_TABLES = {
+    "tensorflow": _PUBLIC,
+    "tensorflow.contrib": _CONTRIBUTED,
+    "tensorflow.core": _PROTOBUF,
+    "tensorflow.python": _PRIVATE,
+    "tf_slim": _SLIM,
+}
+
+PATHS = {
+    f"{root}.{path}".rstrip("."): entry
+    for root, table in _TABLES.items()
+    for path, entry in table.items()
+}
+"""Each path's contents, or a reference to the module that it is another name for."""
+
+MENTIONED = [
+    "tensorflow.IndexedSlices",
+    "tensorflow.RaggedTensor",
+    "tensorflow.SparseTensor",
+    "tensorflow.SparseTensorValue",
+    "tensorflow.contrib.learn",
+    "tensorflow.contrib.quantize",
+    "tensorflow.contrib.rnn",
+    "tensorflow.contrib.tpu",
+    "tensorflow.keras",
+    "tensorflow.nn.rnn_cell",
+    "tensorflow.python.framework.ops.IndexedSlices",
+    "tensorflow.python.ops.variables.PartitionedVariable",
+    "tf_slim.data_decoder",
+    "tf_slim.data_provider",
+    "tf_slim.dataset",
+    "tf_slim.dataset_data_provider",
+    "tf_slim.parallel_reader",
+    "tf_slim.prefetch_queue",
+    "tf_slim.queues",
+    "tf_slim.tfexample_decoder",
+]
+"""Lacking things that programs merely mention: for `isinstance`, or to name them anew.
+
+Written with a dot, each is a placeholder, as is anything that a class is derived from. `hasattr`
+and `getattr` still find nothing.
+"""

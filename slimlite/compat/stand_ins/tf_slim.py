@@ -1,5 +1,0 @@
-"""What `import tf_slim` finds in a process that a script under `slimlite run` has started."""
-
-from slimlite.compat.importing import take_over
-
-take_over(__name__)

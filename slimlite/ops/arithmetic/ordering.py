@@ -1,0 +1,279 @@
+"""Sorting, ranking and finding distinct values."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slimlite._types import Array
+from slimlite.graph import (
+    DType,
+    DTypeLike,
+    Operation,
+    Spec,
+    Tensor,
+    TensorLike,
+    as_dtype,
+    dtypes,
+    name_scope,
+)
+from slimlite.graph.sizes import Sizes, merge, normalize_axis, with_rank
+from slimlite.ops.arithmetic import reductions
+from slimlite.ops.arrays import filling, indexing, reshaping
+from slimlite.ops.base import Op, convert_to_tensor, known_shape, static_ints
+from slimlite.ops.core import sources
+
+__all__ = [
+    "argsort",
+    "in_top_k",
+    "invert_permutation",
+    "is_non_decreasing",
+    "is_strictly_increasing",
+    "searchsorted",
+    "setdiff1d",
+    "sort",
+    "top_k",
+    "unique",
+    "unique_with_counts",
+]
+
+
+class TopK(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+def _flat_places(x: Tensor, indices: Tensor) -> Tensor:
+    """Where indices along the last axis of `x` point, once `x` is flattened."""
+    rows = sources.shape(x)[:-1]
+    starts = filling.range_(reductions.reduce_prod(rows)) * sources.shape(x)[-1]
+    return indices + reshaping.reshape(starts, rows)[..., None]
+
+
+class TopKV2(Op):
+    """The first `k` along the last axis. Equal elements keep their order."""
+
+    largest: bool
+    signature = "TI"
+    accepts = "fiu"
+    several = True
+
+    def output_dtype(self, *inputs: DType) -> list[DType]:
+        return [inputs[0], dtypes.int32]
+
+    def shape(self, x: Spec, k: Spec) -> list[Sizes]:
+        (wanted,) = with_rank(known_shape(k), 1, "k")
+        if x.sizes is None:
+            return [None, None]
+        if not x.sizes or (x.sizes[-1] is not None and (wanted or 0) > x.sizes[-1]):
+            raise ValueError(f"the input must have a last axis of at least k = {wanted} elements.")
+        return [(*x.sizes[:-1], wanted)] * 2
+
+    def compute(self, x: Array, k: Array) -> list[Array]:
+        keys = x if not self.largest else -x if x.dtype.kind == "f" else ~x
+        indices = np.argsort(keys, kind="stable")[..., : k.item()]
+        return [np.take_along_axis(x, indices, -1), indices]
+
+    def gradient(self, op: Operation, dy: Tensor, _: None) -> list[Tensor]:
+        x = op.inputs[0]
+        flat = indexing.unsorted_segment_sum(dy, _flat_places(x, op.outputs[1]), sources.size(x))
+        return [reshaping.reshape(flat, sources.shape(x))]
+
+
+def top_k(
+    input: TensorLike, k: TensorLike = 1, sorted: bool = True, name: str | None = None
+) -> TopK:
+    """The `k` largest values along the last axis, and their indices. They are always sorted."""
+    return TopK(*TopKV2(True).build(input, k, name=name).outputs)
+
+
+def _sorted(values: TensorLike, axis: TensorLike, direction: str, output: int) -> Tensor:
+    if direction not in ("ASCENDING", "DESCENDING"):
+        raise ValueError(f"direction must be ASCENDING or DESCENDING, not {direction!r}.")
+    x, (axis,) = convert_to_tensor(values), static_ints(axis, "axis")
+    order = None
+    if axis != -1:
+        order = list(range(len(sources.sizes_of(x))))
+        order[normalize_axis(axis, len(order))], order[-1] = order[-1], order[axis]
+        x = reshaping.transpose(x, order)
+    result = TopKV2(direction == "DESCENDING").build(x, sources.size_along(x, -1)).outputs[output]
+    return result if order is None else reshaping.transpose(result, order)
+
+
+def sort(
+    values: TensorLike, axis: TensorLike = -1, direction: str = "ASCENDING", name: str | None = None
+) -> Tensor:
+    """Sort along an axis."""
+    with name_scope(name, "sort", [values]):
+        return _sorted(values, axis, direction, 0)
+
+
+def argsort(
+    values: TensorLike,
+    axis: TensorLike = -1,
+    direction: str = "ASCENDING",
+    stable: bool = False,
+    name: str | None = None,
+) -> Tensor:
+    """The indices that would sort along an axis. The sort is always stable."""
+    with name_scope(name, "argsort", [values]):
+        return _sorted(values, axis, direction, 1)
+
+
+class InTopKV2(Op):
+    signature = "TII"
+    accepts = "f"
+
+    def output_dtype(self, *inputs: DType) -> DType:
+        return dtypes.bool_
+
+    def shape(self, predictions: Spec, targets: Spec, k: Spec) -> Sizes:
+        rows = with_rank(predictions.sizes, 2, "the predictions")[:1]
+        return merge(rows, with_rank(targets.sizes, 1, "the targets"))
+
+    def compute(self, predictions: Array, targets: Array, k: Array) -> Any:
+        valid = (targets >= 0) & (targets < predictions.shape[1])
+        own = np.take_along_axis(predictions, np.where(valid, targets, 0)[:, None], 1)
+        return valid & np.isfinite(predictions).all(1) & ((predictions > own).sum(1) < k)
+
+
+def in_top_k(
+    predictions: TensorLike, targets: TensorLike, k: TensorLike, name: str | None = None
+) -> Tensor:
+    """Whether each row's target is among its `k` highest scores. Ties count in its favour."""
+    with name_scope(name, "in_top_k", [predictions, targets]):
+        return InTopKV2()(predictions, targets, k, name=name)
+
+
+class SearchSorted(sources.Typed):
+    side: Any
+    accepts = "fiu"
+
+    @property
+    def type(self) -> str:
+        return "LowerBound" if self.side == "left" else "UpperBound"
+
+    def shape(self, edges: Spec, values: Spec) -> Sizes:
+        if edges.sizes is not None and values.sizes is not None:
+            merge(edges.sizes[:-1], values.sizes[:-1])
+        return values.sizes
+
+    def compute(self, edges: Array, values: Array) -> Array:
+        places = np.empty(values.shape, self.dtype.numpy)
+        for row in np.ndindex(values.shape[:-1]):
+            places[row] = np.searchsorted(edges[row], values[row], self.side)
+        return places
+
+
+def searchsorted(
+    sorted_sequence: TensorLike,
+    values: TensorLike,
+    side: str = "left",
+    out_type: DTypeLike = "int32",
+    name: str | None = None,
+) -> Tensor:
+    """Where each row of values would go in the matching sorted row, to keep it sorted."""
+    if side not in ("left", "right"):
+        raise ValueError(f"side must be 'left' or 'right', not {side!r}.")
+    return SearchSorted(as_dtype(out_type), side)(sorted_sequence, values, name=name)
+
+
+class InvertPermutation(Op):
+    accepts = "i"
+
+    def shape(self, x: Spec) -> Sizes:
+        return with_rank(x.sizes, 1)
+
+    def compute(self, x: Array) -> Array:
+        order = np.argsort(x)
+        if (x[order] != np.arange(x.size)).any():
+            raise ValueError(f"the input must hold each of 0 to {x.size - 1} once.")
+        return order
+
+
+def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
+    """The permutation that undoes `x`."""
+    return InvertPermutation()(x, name=name)
+
+
+def is_non_decreasing(x: TensorLike, name: str | None = None) -> Tensor:
+    """Whether no element is less than the one before it."""
+    with name_scope(name, "is_non_decreasing", [x]):
+        flat = reshaping.reshape(x, [-1])
+        return reductions.reduce_all(flat[:-1] <= flat[1:])
+
+
+def is_strictly_increasing(x: TensorLike, name: str | None = None) -> Tensor:
+    """Whether each element is greater than the one before it."""
+    with name_scope(name, "is_strictly_increasing", [x]):
+        flat = reshaping.reshape(x, [-1])
+        return reductions.reduce_all(flat[:-1] < flat[1:])
+
+
+class Distinct(NamedTuple):
+    y: Tensor
+    idx: Tensor
+
+
+class Counted(NamedTuple):
+    y: Tensor
+    idx: Tensor
+    count: Tensor  # type: ignore[assignment]
+
+
+class UniqueWithCounts(Op):
+    out_idx: DType
+    several = True
+
+    def output_dtype(self, *inputs: DType) -> list[DType]:
+        return [inputs[0], self.out_idx, self.out_idx]
+
+    def shape(self, x: Spec) -> list[Sizes]:
+        return [(None,), with_rank(x.sizes, 1), (None,)]
+
+    def compute(self, x: Array) -> list[Array]:
+        values, first, places, counts = np.unique(x, True, True, True, equal_nan=False)
+        order = np.argsort(first)
+        return [values[order], np.argsort(order)[places], counts[order]]
+
+
+def unique(x: TensorLike, out_idx: DTypeLike = "int32", name: str | None = None) -> Distinct:
+    """A vector's distinct values in order of appearance, and each element's index among them."""
+    return Distinct(*unique_with_counts(x, out_idx, name or "Unique")[:2])
+
+
+def unique_with_counts(
+    x: TensorLike, out_idx: DTypeLike = "int32", name: str | None = None
+) -> Counted:
+    """`unique`, and how often each value occurs."""
+    return Counted(*UniqueWithCounts(as_dtype(out_idx)).build(x, name=name).outputs)
+
+
+class Difference(NamedTuple):
+    out: Tensor
+    idx: Tensor
+
+
+class ListDiff(Op):
+    out_idx: DType
+    several = True
+
+    def output_dtype(self, *inputs: DType) -> list[DType]:
+        return [inputs[0], self.out_idx]
+
+    def shape(self, *vectors: Spec) -> list[Sizes]:
+        for vector in vectors:
+            with_rank(vector.sizes, 1)
+        return [(None,), (None,)]
+
+    def compute(self, x: Array, y: Array) -> list[Array]:
+        kept = np.flatnonzero(~np.isin(x, y))
+        return [x[kept], kept]
+
+
+def setdiff1d(
+    x: TensorLike, y: TensorLike, index_dtype: DTypeLike = "int32", name: str | None = None
+) -> Difference:
+    """The elements of `x` that are not in `y`, and their indices."""
+    return Difference(*ListDiff(as_dtype(index_dtype)).build(x, y, name=name).outputs)

@@ -1,0 +1,257 @@
+"""Ops that bring values into a graph, pass them on, change their type or read their shape."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from slimlite._types import Array
+from slimlite.graph import (
+    DType,
+    DTypeLike,
+    Operation,
+    Spec,
+    Tensor,
+    TensorLike,
+    as_dtype,
+    as_sizes,
+    dtypes,
+)
+from slimlite.graph.sizes import Sizes, count, defined, merge, show, with_rank
+from slimlite.ops.base import Op, constant, convert_to_tensor
+
+__all__ = [
+    "Typed",
+    "cast",
+    "ensure_shape",
+    "identity",
+    "identity_n",
+    "of_rank",
+    "placeholder",
+    "placeholder_with_default",
+    "rank",
+    "shape",
+    "shape_n",
+    "size",
+    "size_along",
+    "sizes_of",
+    "stop_gradient",
+    "to_double",
+    "to_float",
+    "to_int32",
+    "to_int64",
+]
+
+
+class Typed(Op):
+    """An op whose output type is an attribute."""
+
+    dtype: DType
+
+    def output_dtype(self, *inputs: DType) -> DType:
+        return self.dtype
+
+
+class Placeholder(Typed):
+    sizes: Sizes
+    stateful = True
+
+    def shape(self) -> Sizes:
+        return self.sizes
+
+    def compute(self) -> Array:
+        raise ValueError(
+            f"You must feed a value for this placeholder, with dtype {self.dtype} and shape "
+            f"{show(self.sizes)}."
+        )
+
+
+def placeholder(dtype: DTypeLike, shape: Any = None, name: str | None = None) -> Tensor:
+    """An input that is given its value in each run. None in `shape` leaves a size open."""
+    return Placeholder(as_dtype(dtype), as_sizes(shape))(name=name)
+
+
+class Identity(Op):
+    moves = True
+
+    def compute(self, x: Array) -> Array:
+        return x
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [dy]
+
+
+def identity(input: TensorLike, name: str | None = None) -> Tensor:
+    """The same value under a new name, after any control dependencies now in force."""
+    return Identity()(input, name=name)
+
+
+class PlaceholderWithDefault(Identity):
+    sizes: Sizes
+    stateful = True
+
+    def shape(self, default: Spec) -> Sizes:
+        merge(default.sizes, self.sizes)
+        return self.sizes
+
+
+def placeholder_with_default(input: TensorLike, shape: Any, name: str | None = None) -> Tensor:
+    """An input that has the value of `input` unless it is fed."""
+    return PlaceholderWithDefault(as_sizes(shape))(input, name=name)
+
+
+class StopGradient(Identity):
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return []
+
+
+def stop_gradient(input: TensorLike, name: str | None = None) -> Tensor:
+    """The same value, treated as a constant by `gradients`."""
+    return StopGradient()(input, name=name)
+
+
+class Cast(Typed):
+    accepts = "fiucb"
+
+    def known_output(self, x: Tensor) -> Array | None:
+        partial = x.known is not None and x.known.dtype.kind == "O"
+        return x.known if partial and self.dtype.is_integer else None
+
+    def compute(self, x: Array) -> Array:
+        return (x if self.dtype.is_complex else x.real).astype(self.dtype.numpy)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [cast(dy, op.inputs[0].dtype)]
+
+
+def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Tensor:
+    """Change the element type. Floats become integers by dropping their fraction."""
+    x, dtype = convert_to_tensor(x), as_dtype(dtype)
+    if dtype is dtypes.string and x.dtype is not dtype:
+        raise TypeError(f"{x.name} is {x.dtype}, which cannot be cast to string.")
+    result: Tensor = x if x.dtype is dtype else Cast(dtype)(x, name=name)
+    return result
+
+
+def _measured(op: Shape | Size, value: TensorLike, name: str | None) -> Tensor:
+    """The op's result; a constant if the shape is static, so that `value` need not be computed."""
+    x = convert_to_tensor(value)
+    if defined(x.sizes) is None:
+        return op(x, name=name)
+    with x.graph.as_default():
+        return constant(op.known_output(x), name=name or op.type)
+
+
+class Shape(Typed):
+    def shape(self, x: Spec) -> Sizes:
+        return (None if x.sizes is None else len(x.sizes),)
+
+    def known_output(self, x: Spec) -> Array | None:
+        if x.sizes is None:
+            return None
+        return np.array(x.sizes, object if defined(x.sizes) is None else self.dtype.numpy)
+
+    def compute(self, x: Array) -> Any:
+        return x.shape
+
+
+def shape(input: TensorLike, name: str | None = None, out_type: DTypeLike = "int32") -> Tensor:
+    """The shape at run time, as a vector."""
+    return _measured(Shape(as_dtype(out_type)), input, name)
+
+
+def size_along(x: Tensor, axis: int) -> int | Tensor:
+    """The size of an axis: an int if it is known now, and otherwise a tensor."""
+    static = x.shape[axis].value
+    return shape(x)[axis] if static is None else static
+
+
+class Size(Typed):
+    def shape(self, x: Spec) -> Sizes:
+        return ()
+
+    def known_output(self, x: Spec) -> Array | None:
+        elements = count(x.sizes)
+        return None if elements is None else np.array(elements).astype(self.dtype.numpy)
+
+    def compute(self, x: Array) -> int:
+        return x.size
+
+
+def size(input: TensorLike, name: str | None = None, out_type: DTypeLike = "int32") -> Tensor:
+    """The number of elements at run time."""
+    return _measured(Size(as_dtype(out_type)), input, name)
+
+
+def rank(input: TensorLike, name: str | None = None) -> Tensor:
+    """The number of axes at run time."""
+    return size(shape(input), name=name or "Rank")
+
+
+def shape_n(
+    input: Sequence[TensorLike], out_type: DTypeLike = "int32", name: str | None = None
+) -> list[Tensor]:
+    """The shape of each of several tensors."""
+    return [shape(x, name or "ShapeN", out_type) for x in input]
+
+
+def sizes_of(x: Tensor) -> list[int | Tensor]:
+    """`size_along` for every axis of a tensor whose rank is known."""
+    if x.sizes is None:
+        raise ValueError(f"The rank of {x.name} must be known. Give it one with set_shape.")
+    return [size_along(x, axis) for axis in range(len(x.sizes))]
+
+
+class EnsureShape(Op):
+    """Not an `Identity`, which the planner would drop along with its check."""
+
+    sizes: Sizes
+    moves = True
+
+    def shape(self, x: Spec) -> Sizes:
+        return merge(x.sizes, self.sizes)
+
+    def compute(self, x: Array) -> Array:
+        return x
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [dy]
+
+
+def ensure_shape(x: TensorLike, shape: Any, name: str | None = None) -> Tensor:
+    """The same value with more of its static shape known, which is checked when it runs."""
+    return EnsureShape(as_sizes(shape))(x, name=name)
+
+
+def of_rank(value: TensorLike, rank: int, what: str) -> Tensor:
+    """A tensor that must have this rank."""
+    x = convert_to_tensor(value)
+    sizes = with_rank(x.sizes, rank, what)
+    return ensure_shape(x, sizes) if x.sizes is None else x
+
+
+def identity_n(input: Sequence[TensorLike], name: str | None = None) -> list[Tensor]:
+    """`identity` of each of several tensors."""
+    return [identity(x, name or "IdentityN") for x in input]
+
+
+def to_float(x: TensorLike, name: str | None = "ToFloat") -> Tensor:
+    """Cast to float32."""
+    return cast(x, dtypes.float32, name)
+
+
+def to_double(x: TensorLike, name: str | None = "ToDouble") -> Tensor:
+    """Cast to float64."""
+    return cast(x, dtypes.float64, name)
+
+
+def to_int32(x: TensorLike, name: str | None = "ToInt32") -> Tensor:
+    """Cast to int32."""
+    return cast(x, dtypes.int32, name)
+
+
+def to_int64(x: TensorLike, name: str | None = "ToInt64") -> Tensor:
+    """Cast to int64."""
+    return cast(x, dtypes.int64, name)

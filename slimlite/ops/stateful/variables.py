@@ -1,0 +1,154 @@
+"""Ops that read and change variables. The values themselves live in a Session's cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from slimlite._types import Array
+from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, dtypes
+from slimlite.graph.sizes import Sizes, compatible, show
+from slimlite.ops.base import Op
+from slimlite.ops.core.sources import Typed
+
+__all__ = [
+    "Assign",
+    "Cell",
+    "ReadVariableOp",
+    "Updating",
+    "VariableV2",
+    "assign",
+    "assign_add",
+    "assign_sub",
+    "is_variable_initialized",
+]
+
+
+class Cell(Protocol):
+    """Where one Session keeps one variable. Its array is replaced, and never changed in place."""
+
+    value: Array | None
+
+    def read(self) -> Array:
+        """The value now. Raises FailedPreconditionError if there is none."""
+
+    def write(self, value: Array) -> Array:
+        """Keep `value`, to which nothing else may write, and return it."""
+
+    def update(self, change: Callable[[Array], Any]) -> Array:
+        """Write the new array `change(read())`, with no other thread's update in between."""
+
+
+class VariableV2(Typed):
+    """A variable. Ops that take its tensor get the value that it had when the run began.
+
+    Attributes:
+        initializer: The op that gives it its first value.
+    """
+
+    sizes: Sizes
+    initializer: Operation | None = None
+    stateful = True
+
+    def shape(self) -> Sizes:
+        return self.sizes
+
+
+class ReadVariableOp(Op):
+    """The value that a variable has at this point of the run."""
+
+    signature = "V"
+    stateful = True
+
+    def compute(self, cell: Cell) -> Array:
+        return cell.read()
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [dy]
+
+
+class IsVariableInitialized(Op):
+    signature = "V"
+    stateful = True
+
+    def output_dtype(self, *inputs: DType) -> DType:
+        return dtypes.bool_
+
+    def shape(self, variable: Spec) -> Sizes:
+        return ()
+
+    def compute(self, cell: Cell) -> bool:
+        return cell.value is not None
+
+
+def is_variable_initialized(variable: TensorLike, name: str | None = None) -> Tensor:
+    """Whether the variable has a value in the Session that runs this."""
+    return IsVariableInitialized()(variable, name=name)
+
+
+class Updating(Op):
+    """An op that changes the variables among its inputs, and gives the first one's new value."""
+
+    signature = "VT"
+    stateful = True
+
+    def shape(self, variable: Spec, value: Spec, *_: Spec) -> Sizes:
+        if not compatible(variable.sizes, value.sizes):
+            raise ValueError(
+                f"the variable has shape {show(variable.sizes)}, but the value {show(value.sizes)}."
+            )
+        return variable.sizes
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return []
+
+
+class Assign(Updating):
+    validate_shape: bool
+
+    def shape(self, variable: Spec, value: Spec, *_: Spec) -> Sizes:
+        return super().shape(variable, value) if self.validate_shape else value.sizes
+
+    def compute(self, cell: Cell, value: Array) -> Array:
+        return cell.write(np.array(value, order="C"))
+
+
+class AssignAdd(Updating):
+    accepts = "fiuc"
+
+    def compute(self, cell: Cell, value: Array) -> Array:
+        return cell.update(lambda old: old + value)
+
+
+class AssignSub(Updating):
+    accepts = "fiuc"
+
+    def compute(self, cell: Cell, value: Array) -> Array:
+        return cell.update(lambda old: old - value)
+
+
+def assign(
+    ref: TensorLike,
+    value: TensorLike,
+    validate_shape: bool | None = None,
+    use_locking: bool | None = None,
+    name: str | None = None,
+) -> Tensor:
+    """An op that sets a variable, and gives its new value. Updates always lock."""
+    return Assign(validate_shape is not False)(ref, value, name=name)
+
+
+def assign_add(
+    ref: TensorLike, value: TensorLike, use_locking: bool | None = None, name: str | None = None
+) -> Tensor:
+    """An op that adds to a variable, and gives its new value."""
+    return AssignAdd()(ref, value, name=name)
+
+
+def assign_sub(
+    ref: TensorLike, value: TensorLike, use_locking: bool | None = None, name: str | None = None
+) -> Tensor:
+    """An op that subtracts from a variable, and gives its new value."""
+    return AssignSub()(ref, value, name=name)

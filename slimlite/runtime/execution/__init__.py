@@ -1,0 +1,1 @@
+"""Binding a program to real shapes, and running it."""

@@ -1,0 +1,214 @@
+"""A whole layer as one kernel: padding, convolution, batch norm, bias, residual and activation."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from slimlite._types import Array
+from slimlite.kernels.backend import Activation, Backend, Prepared
+from slimlite.kernels.window import Pads, Window
+from slimlite.runtime.fused.base import Fast, Shapes
+from slimlite.runtime.nodes import Node, Values
+from slimlite.runtime.store import Cell, Store
+
+__all__ = ["Chain", "Layer"]
+
+_POINTWISE = Window((1, 1), (1, 1), (1, 1), "VALID")
+_SMALLEST_PRODUCT = 2**20  # Below this many multiply-adds, NumPy's own product is quicker.
+_FEWEST_ROWS = 64  # With fewer, packing weights for one use costs more than it saves.
+
+
+@dataclass
+class Chain:
+    """Nodes that compute `activation(linear(x) * scale + bias + residual)`. Any part may be absent.
+
+    Attributes:
+        affine: Nodes that scale or shift each channel. Each takes the result of the one before.
+        activation: A ReLU6, or nodes that together are linear on each side of zero.
+    """
+
+    x: int
+    layout: str
+    nodes: list[Node] = field(default_factory=list)
+    pads: Pads | None = None
+    linear: Node | None = None
+    affine: list[Node] = field(default_factory=list)
+    residual: int | None = None
+    activation: list[Node] = field(default_factory=list)
+
+    @property
+    def end(self) -> int:
+        """The slot of the result so far."""
+        return self.nodes[-1].outputs[0] if self.nodes else self.x
+
+    def parameters(self) -> list[int]:
+        """The slots that go into the prepared kernel: weights first, then per-channel values."""
+        inner = {self.x, *(node.outputs[0] for node in self.nodes)}
+        operands = [slot for node in (*self.affine, *self.activation) for slot in node.inputs]
+        weights = self.linear.inputs[1:2] if self.linear else []
+        return weights + [slot for slot in operands if slot not in inner]
+
+    def recipe(self) -> tuple[Any, ...]:
+        """All but the parameters' values that the prepared kernel depends on."""
+        numbers = {slot: n for n, slot in enumerate(self.parameters())}
+        numbers |= {node.outputs[0]: ~n for n, node in enumerate(self.nodes)}
+        return (
+            self.layout,
+            self.pads,
+            *(
+                (node.type, *vars(node.definition).values(), *map(numbers.get, node.inputs))
+                for node in self.nodes
+            ),
+        )
+
+
+class _Packed:
+    """A prepared kernel, and the arrays that it was made from."""
+
+    def __init__(self, sources: list[Array], kernel: Prepared | None) -> None:
+        self.state: tuple[list[Array], Prepared | None] | None = sources, kernel
+
+    def drop(self) -> None:
+        self.state = None
+
+
+class Layer(Fast):
+    """Runs a chain as one prepared kernel.
+
+    Given `cells`, the variables behind its parameters, the kernel is kept until one of them is
+    assigned, and is shared with the Session's other plans. Given None, each run prepares it anew.
+    """
+
+    def __init__(self, chain: Chain, cells: Sequence[Cell] | None, store: Store) -> None:
+        super().__init__(chain.nodes, chain.layout)
+        self.chain = chain
+        self.parameters = chain.parameters()
+        self._cells = cells
+        self._shared = store.packed
+        self._packed: _Packed | None = None
+
+    def fits(self, shapes: Shapes) -> bool:
+        chain, result = self.chain, shapes[self.result]
+        first = chain.linear.outputs[0] if chain.linear else chain.x
+        if any(shapes[slot] != result for slot in (first, chain.residual) if slot is not None):
+            return False  # Something is broadcast.
+        if chain.linear is None:
+            return 0 not in result
+        x, weights = shapes[chain.x], shapes[self.parameters[0]]
+        if self.layout == "NC":
+            worthwhile = self._cells is not None or result[0] >= _FEWEST_ROWS
+            return bool(worthwhile and math.prod(x) * result[1] >= _SMALLEST_PRODUCT)
+        unconvolved = result if chain.linear.type == "Conv2DBackpropInput" else x
+        return bool(unconvolved[self.layout.index("C")] == weights[2] and 0 not in weights)
+
+    def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
+        kernel = self._kernel(backend, values, out.shape[-1])
+        if kernel is None:
+            return False
+        chain = self.chain
+        x = values[chain.x]
+        if self.layout == "NC" and chain.linear and vars(chain.linear.definition)["transpose_a"]:
+            x = x.T
+        residual = None if chain.residual is None else self.inward(values[chain.residual])
+        kernel(self.inward(x), residual, out)
+        return True
+
+    def _kernel(self, backend: Backend, values: Values, channels: int) -> Prepared | None:
+        if self._cells is None:
+            return self._prepare(backend, values, channels)
+        sources = [values[slot] for slot in self.parameters]
+        state = self._packed and self._packed.state
+        if state and all(map(operator.is_, sources, state[0])):
+            return state[1]
+        # Each plan computes its own copy of a vector such as a fixed gamma, so those go by value.
+        marks = (
+            id(each) if each.size > channels else (each.shape, each.tobytes()) for each in sources
+        )
+        key = self.chain.recipe(), channels, *marks
+        shared = self._shared.get(key)
+        state = shared and shared.state
+        kernel: Prepared | None = state[1] if state else self._prepare(backend, values, channels)
+        self._packed = self._shared[key] = packed = _Packed(sources, kernel)
+        for cell in self._cells:
+            cell.watch(packed)
+        return kernel
+
+    def _prepare(self, backend: Backend, values: Values, channels: int) -> Prepared | None:
+        chain = self.chain
+        activation = _activation(chain.activation, self.parameters, values)
+        if activation is None:
+            return None
+        scale, bias = (
+            None if each is None else np.broadcast_to(each, channels).astype(np.float32)
+            for each in _scale_and_bias(chain.affine, self.parameters, values)
+        )
+        if chain.linear is None:
+            return backend.affine(scale, bias, activation)
+
+        op: Any = chain.linear.definition
+        weights = values[self.parameters[0]]
+        if self.layout == "NC":
+            weights, window = (weights.T if op.transpose_b else weights)[None, None], _POINTWISE
+        else:
+            window = op.window(weights.shape[:2])
+            window = window if chain.pads is None else window._replace(padding=chain.pads)
+        prepare, per_output = backend.convolution, (channels,)
+        if op.type == "DepthwiseConv2dNative":
+            prepare, per_output = backend.depthwise, weights.shape[2:]
+        elif op.type == "Conv2DBackpropInput":
+            prepare, per_output = backend.transposed, (channels, 1)  # type: ignore[assignment]
+        if scale is not None:
+            weights = weights * scale.reshape(per_output)
+        return prepare(weights, window, bias, activation, self._cells is not None)
+
+
+def _scale_and_bias(
+    nodes: Sequence[Node], parameters: Sequence[int], values: Values
+) -> tuple[Array | None, Array | None]:
+    """The `scale` and `bias` for which the nodes compute `x * scale + bias`."""
+    scale = bias = None
+    for node in nodes:
+        operands = [values[s].astype(np.float64).ravel() for s in node.inputs if s in parameters]
+        factor = shift = None
+        if node.type == "FusedBatchNormV3":
+            gamma, beta, mean, variance = operands
+            factor = gamma / np.sqrt(variance + vars(node.definition)["epsilon"])
+            shift = beta - mean * factor
+        elif node.type in ("Mul", "RealDiv"):
+            factor = operands[0] if node.type == "Mul" else 1 / operands[0]
+        else:
+            shift = -operands[0] if node.type == "Sub" else operands[0]
+        if factor is not None:
+            scale = factor if scale is None else scale * factor
+            bias = None if bias is None else bias * factor
+        if shift is not None:
+            bias = shift if bias is None else bias + shift
+    return scale, bias
+
+
+def _activation(
+    nodes: Sequence[Node], parameters: Sequence[int], values: Values
+) -> Activation | None:
+    """The activation that the nodes compute, or None if the backend has none like it.
+
+    They are linear on each side of zero, so their values at 1 and -1 say everything. That
+    recognizes PReLU and leaky ReLU however they are spelt.
+    """
+    if not nodes:
+        return Activation()
+    if len(nodes) == 1 and nodes[0].type in ("Relu", "Relu6"):
+        return Activation("relu" if nodes[0].type == "Relu" else "relu6")
+    probe = np.array([[1], [-1]], np.float32)
+    found = {s: values[s].ravel() for node in nodes for s in node.inputs if s in parameters}
+    for node in nodes:
+        found[node.outputs[0]] = node.kernel(*(found.get(slot, probe) for slot in node.inputs))
+    positive, negative = found[nodes[-1].outputs[0]]
+    if not (np.abs(positive - 1) <= 1e-7).all():
+        return None
+    return Activation("leaky", -negative) if negative.any() else Activation("relu")

@@ -1,0 +1,1 @@
+"""Rewrites of a program, before it meets real shapes."""

@@ -1,0 +1,1 @@
+"""The loops that run training steps, and what they need to start, show and save."""

@@ -1,0 +1,34 @@
+"""Timelines of a training step, in the format of Chrome's trace viewer and Perfetto."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from slimlite.runtime.execution.plan import step_observer
+
+__all__ = ["traced"]
+
+
+@contextlib.contextmanager
+def traced(folder: str, number: int) -> Iterator[None]:
+    """Write when each kernel ran during a `with` block, as the timeline of the step `number`."""
+    spans, origin = [], time.perf_counter()
+
+    def record(step: Any, values: Any, seconds: float) -> None:
+        began = time.perf_counter() - seconds - origin
+        span = {"name": "+".join(node.type for node in step.nodes), "ph": "X", "pid": 0, "tid": 0}
+        details = {"ops": [node.name for node in step.nodes]}
+        spans.append({**span, "ts": began * 1e6, "dur": seconds * 1e6, "args": details})
+
+    token = step_observer.set(record)
+    try:
+        yield
+    finally:
+        step_observer.reset(token)
+    with open(os.path.join(folder, f"tf_trace-{number}.json"), "w", encoding="utf-8") as file:
+        json.dump({"traceEvents": spans}, file)

@@ -1,0 +1,180 @@
+"""What streaming metrics are made of: running sums, and the counts that a batch adds to them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from slimlite._types import Array
+from slimlite.graph import DType, GraphKeys, Spec, Tensor, TensorLike, dtypes
+from slimlite.graph.sizes import Sizes, compatible, show
+from slimlite.ops import array, assign_add, convert_to_tensor
+from slimlite.ops.base import Op
+from slimlite.training.losses.weighting import broadcast_weights, fit_rank
+from slimlite.variables import Variable
+
+__all__ = [
+    "OUTCOMES",
+    "Collections",
+    "ConfusionCounts",
+    "Metric",
+    "ThresholdCounts",
+    "TopKCounts",
+    "lined_up",
+    "metric_variable",
+    "published",
+    "streamed",
+    "weights_for",
+]
+
+Metric = tuple[Tensor, Tensor]
+"""A metric's value, and the op that adds a batch to it."""
+
+Collections = Iterable[str] | None
+
+OUTCOMES = ("true_positives", "false_negatives", "true_negatives", "false_positives")
+
+
+def metric_variable(initial: TensorLike, name: str, validate_shape: bool = True) -> Variable:
+    """A variable that `local_variables_initializer` sets back."""
+    keys = [GraphKeys.LOCAL_VARIABLES, GraphKeys.METRIC_VARIABLES]
+    return Variable(initial, False, keys, validate_shape, name=name)
+
+
+def published(value: Tensor, update: Tensor, values: Collections, updates: Collections) -> Metric:
+    """The metric, after adding its two parts to these collections."""
+    value.graph.add_to_collections(values or (), value)
+    value.graph.add_to_collections(updates or (), update)
+    return value, update
+
+
+def streamed(
+    increments: Mapping[str, Tensor],
+    formula: Callable[..., Tensor],
+    values: Collections,
+    updates: Collections,
+) -> Metric:
+    """The metric `formula(*sums)`, where each sum is a variable to which a batch adds."""
+    sums = {
+        metric_variable(functools.partial(array.zeros, x.shape, x.dtype), name): x
+        for name, x in increments.items()
+    }
+    value = array.identity(formula(*map(convert_to_tensor, sums)), "value")
+    update = formula(*(assign_add(total, x) for total, x in sums.items()))
+    return published(value, array.identity(update, "update_op"), values, updates)
+
+
+class SameShape(Op):
+    """Passes predictions on if they have the labels' shape, so that nothing is broadcast."""
+
+    signature = "TA"
+
+    def shape(self, predictions: Spec, labels: Spec) -> Sizes:
+        if not compatible(predictions.sizes, labels.sizes):
+            raise ValueError(
+                f"the predictions have shape {show(predictions.sizes)}, but the labels "
+                f"{show(labels.sizes)}. For classes, take the argmax of logits or one-hot rows."
+            )
+        return predictions.sizes
+
+    def compute(self, predictions: Array, labels: Array) -> Array:
+        return predictions
+
+
+def lined_up(labels: TensorLike, predictions: TensorLike) -> tuple[Tensor, Tensor]:
+    """Both in one shape, after dropping a last axis of size 1 that only one of them has."""
+    predictions = convert_to_tensor(predictions)
+    labels = fit_rank(labels, predictions)
+    return labels, SameShape()(fit_rank(predictions, labels), labels)
+
+
+def weights_for(values: Tensor, weights: TensorLike, dtype: str = "float32") -> Tensor:
+    """A weight for each of the values, which is 1 if `weights` is None."""
+    weights = fit_rank(1.0 if weights is None else weights, values, expand=True)
+    return broadcast_weights(weights, values, dtype)
+
+
+class ThresholdCounts(Op):
+    """The weight of each of `OUTCOMES` at each threshold, from labels, predictions and weights."""
+
+    thresholds: tuple[float, ...]
+    signature = "BTT"
+
+    def shape(self, *inputs: Spec) -> Sizes:
+        return len(OUTCOMES), len(self.thresholds)
+
+    def compute(self, labels: Array, predictions: Array, weights: Array) -> Array:
+        outside = predictions[~((predictions >= 0) & (predictions <= 1))]
+        if outside.size:
+            raise ValueError(
+                f"predictions must be in [0, 1], but one is {outside[0]}. Logits need a sigmoid."
+            )
+        limits, places = np.unique(np.array(self.thresholds, np.float32), return_inverse=True)
+        passed = np.searchsorted(limits, predictions)
+
+        def below_and_above(chosen: Array) -> tuple[Array, Array]:
+            bins = np.bincount(passed[chosen], weights[chosen], len(limits) + 1)
+            return np.cumsum(bins)[places], np.cumsum(bins[::-1])[::-1][places + 1]
+
+        missed, found = below_and_above(labels)
+        return np.stack([found, missed, *below_and_above(~labels)])
+
+
+class ConfusionCounts(Op):
+    """The weight of each label and prediction. What has no weight may be out of range."""
+
+    classes: int
+    signature = "IIT"
+
+    def shape(self, *inputs: Spec) -> Sizes:
+        return self.classes, self.classes
+
+    def compute(self, labels: Array, predictions: Array, weights: Array) -> Array:
+        if not labels.size == predictions.size == weights.size:
+            raise ValueError("each label needs one prediction, such as an argmax, and one weight.")
+        counted = weights.ravel() != 0
+        labels, predictions = labels.ravel()[counted], predictions.ravel()[counted]
+        for name, values in (("label", labels), ("prediction", predictions)):
+            outside = values[(values < 0) | (values >= self.classes)]
+            if outside.size:
+                raise ValueError(
+                    f"{name} {outside[0]} is not in [0, {self.classes}). To ignore it, give it a "
+                    "weight of 0."
+                )
+        cells = labels * self.classes + predictions
+        counts = np.bincount(cells, weights.ravel()[counted], self.classes**2)
+        return counts.reshape(self.classes, self.classes)
+
+
+class TopKCounts(Op):
+    """Each row's true positives, false positives and false negatives among its best `k`."""
+
+    k: int
+    class_id: int | None
+    signature = "IT"
+    several = True
+
+    def output_dtype(self, *inputs: DType) -> Sequence[DType]:
+        return [dtypes.float64] * 3
+
+    def shape(self, labels: Spec, scores: Spec) -> list[Sizes]:
+        if scores.sizes is None:
+            return [None] * 3
+        if len(scores.sizes) < 2 or not 1 <= self.k <= (scores.sizes[-1] or self.k):
+            raise ValueError(f"predictions must be [batch, ..., at least k={self.k} classes].")
+        rows, given = scores.sizes[:-1], labels.sizes
+        if not (compatible(given, rows) or compatible(given, (*rows, None))):
+            raise ValueError("labels must hold one class number for each row, or several.")
+        return [rows] * 3
+
+    def compute(self, labels: Array, scores: Array) -> list[Array]:
+        labels = np.sort(labels if labels.ndim == scores.ndim else labels[..., None], -1)
+        best = np.argsort(-scores, -1, kind="stable")[..., : self.k]
+        counted = np.diff(labels, prepend=labels[..., :1] - 1) != 0  # A repeated label counts once.
+        chosen = np.ones(best.shape, bool)
+        if self.class_id is not None:
+            counted, chosen = counted & (labels == self.class_id), best == self.class_id
+        hits = (counted & (labels[..., None] == best[..., None, :]).any(-1)).sum(-1)
+        return [hits, chosen.sum(-1) - hits, counted.sum(-1) - hits]
