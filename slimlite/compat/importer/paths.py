@@ -107,7 +107,9 @@ _PUBLIC: dict[str, Contents | str] = {
         only=known.TOP,
         values={
             **_VERSIONS,
-            "__file__": os.path.join(os.path.dirname(__file__), "v1", "__init__.py"),
+            "__file__": os.path.join(
+                os.path.dirname(os.path.dirname(__file__)), "v1", "__init__.py"
+            ),
             "__version__": _VERSIONS["VERSION"],
             "newaxis": None,
         },
