@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slimlite import errors
+from slimlite._paths import PathLike, local_path
 
 __all__ = [
     "PathLike",
@@ -28,8 +29,6 @@ __all__ = [
     "replace",
     "replacing",
 ]
-
-PathLike = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 _ERRORS = {
     errno.ENOENT: errors.NotFoundError,
@@ -55,13 +54,13 @@ _IMPOSTORS = {
 
 
 def as_path(path: PathLike) -> str:
-    """Return any kind of path as a string."""
+    """Return the local path of a checkpoint."""
     if path is None:
         raise ValueError(
             "The checkpoint path is None. latest_checkpoint returns None for a folder with no "
             "usable `checkpoint` state file: pass the folder itself to see what it holds."
         )
-    return os.fsdecode(path)
+    return local_path(path)
 
 
 @contextlib.contextmanager

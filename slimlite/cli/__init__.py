@@ -13,7 +13,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from slimlite.errors import OpError
+from slimlite.errors import OpError, UnimplementedError
 
 __all__ = ["main"]
 
@@ -53,6 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         options = parser.parse_args(arguments)
     except SystemExit as stop:
         return int(stop.code or 0)
+    except UnimplementedError as error:  # From an argument whose type is `local_path`.
+        print(f"slimlite: error: {error}", file=sys.stderr)
+        return 1
     if options.version:
         from slimlite.inspection.configuration import version
 

@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from slimlite._paths import local_path
+
 __all__ = ["configure", "main"]
 
 _NOT_SOURCE = ("__MACOSX", "__pycache__", "node_modules", "site-packages")
@@ -14,7 +16,9 @@ _NOT_SOURCE = ("__MACOSX", "__pycache__", "node_modules", "site-packages")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the arguments."""
-    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file or a folder")
+    parser.add_argument(
+        "paths", nargs="+", type=local_path, metavar="PATH", help="a file or a folder"
+    )
 
 
 def _files(path: Path) -> Iterator[Path]:
@@ -65,7 +69,7 @@ def main(options: argparse.Namespace) -> int:
     from slimlite.compat.importer.lacking import advice, spelt
     from slimlite.compat.scanning import scan
 
-    files = list(dict.fromkeys(file for path in options.paths for file in _files(path)))
+    files = list(dict.fromkeys(file for path in options.paths for file in _files(Path(path))))
     if not files:
         raise ValueError(f"There is no Python file in {', '.join(map(str, options.paths))}.")
     used: dict[str, None] = {}

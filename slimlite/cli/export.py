@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 
+from slimlite._paths import local_path
 from slimlite.cli import models
 
 __all__ = ["configure", "main"]
@@ -33,7 +34,7 @@ def main(options: argparse.Namespace) -> int:
     from slimlite.inspection.files import check_writable
 
     import_extra("onnx", "onnx", "Exporting to ONNX")
-    if os.path.exists(options.output):
+    if os.path.exists(local_path(options.output)):
         check_writable(options.output, ".onnx")
     shape = None
     if options.dynamic:

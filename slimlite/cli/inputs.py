@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from slimlite._paths import local_path
 from slimlite._types import Array
 from slimlite.cli.sources import Source
 from slimlite.errors import import_extra
@@ -129,7 +130,7 @@ def _resized(batch: Array, size: tuple[int, ...]) -> Array:
 
 def read(options: argparse.Namespace, source: Source) -> tuple[Array, str]:
     """The batch that the options describe, and a sentence that says how it was made."""
-    path = Path(options.input).expanduser()
+    path = Path(local_path(options.input)).expanduser()
     with open(path, "rb") as file:
         is_array = file.read(6) == b"\x93NUMPY"
     if is_array:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from slimlite._paths import local_path
 from slimlite.cli import inputs, models
 
 if TYPE_CHECKING:
@@ -23,8 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Add MODEL, the input's options and the files to write."""
     models.add_arguments(parser)
     inputs.add_arguments(parser)
-    parser.add_argument("--report", metavar="OUT.html", help="write a page with feature maps")
-    parser.add_argument("--npz", metavar="OUT", help="write each layer's output, for slim.compare")
+    parser.add_argument(
+        "--report", type=local_path, metavar="OUT.html", help="write a page with feature maps"
+    )
+    parser.add_argument(
+        "--npz", type=local_path, metavar="OUT", help="write each layer's output, for slim.compare"
+    )
 
 
 def _preview(array: Array) -> str:

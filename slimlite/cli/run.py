@@ -10,6 +10,9 @@ import sys
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
+from slimlite._paths import local_path
+from slimlite.errors import UnimplementedError
+
 __all__ = ["configure", "main"]
 
 
@@ -50,7 +53,10 @@ def main(options: argparse.Namespace) -> int:
     argv = options.argv[options.argv[:1] == ["--"] :]
     if not argv:
         return _refuse("give a script, as in: slimlite run demo.py ARGS")
-    script = argv[0]
+    try:
+        script = argv[0] if options.module else local_path(argv[0])
+    except UnimplementedError as error:
+        return _refuse(error.message)
     if os.path.isdir(script) and not options.module:
         script = os.path.join(script, "__main__.py")
     if not options.module and not os.access(script, os.R_OK):

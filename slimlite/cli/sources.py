@@ -13,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from slimlite._paths import local_path
 from slimlite.errors import suggest
 from slimlite.layers.utils import two_element_tuple
 
@@ -45,6 +46,7 @@ class Source(NamedTuple):
 
 def find_model(model: str) -> Source:
     """The function that a bundled net's name, or `file.py:function`, stands for."""
+    model = local_path(model)
     file, _, name = model.rpartition(":")
     if model.lower().endswith(".py"):
         file, name = model, ""

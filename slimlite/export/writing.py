@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from typing import Any
 
+from slimlite._paths import local_path
 from slimlite.errors import import_extra
 from slimlite.export.builder import Builder
 from slimlite.export.conversion import Conversion, tensor_name
@@ -44,7 +45,7 @@ def export_onnx(
     """
     if not isinstance(path, str | os.PathLike):
         raise TypeError("path must be a file's name: write export_onnx(outputs, 'model.onnx').")
-    onnx, path = import_extra("onnx", "onnx", "Exporting to ONNX"), os.fspath(path)
+    onnx, path = import_extra("onnx", "onnx", "Exporting to ONNX"), local_path(path)
     if os.path.isdir(path) or not os.path.basename(path):
         raise ValueError(f"{path!r} is a folder. Give a file's path, such as 'model.onnx'.")
     named, given = _named(outputs, "outputs"), {} if inputs is None else _named(inputs, "inputs")

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from slimlite._paths import local_path
 from slimlite._types import Array
 from slimlite.graph import Operand
 from slimlite.inspection.names import ByName
@@ -109,7 +110,7 @@ def _some(names: Sequence[str]) -> str:
 
 def _read(source: Arrays, side: str) -> dict[str, Array]:
     if isinstance(source, str | os.PathLike):
-        with open(source, "rb") as file:
+        with open(local_path(source), "rb") as file:
             try:
                 with np.lib.npyio.NpzFile(file) as archive:
                     return dict(archive)

@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from slimlite._paths import local_path
 from slimlite._types import Array
 
 __all__ = ["check_writable", "replacing", "write_npz"]
@@ -21,7 +22,7 @@ def check_writable(path: str | os.PathLike[str], *suffixes: str) -> None:
 
     With `suffixes`, a file that exists is replaced only if it has one, and so is no mistyped input.
     """
-    target = Path(path)
+    target = Path(local_path(path))
     if suffixes and target.is_file() and target.suffix.lower() not in ("", *suffixes):
         raise FileExistsError(
             f"{target} exists and is not an {suffixes[0]} file; it is left alone."
@@ -37,6 +38,7 @@ def check_writable(path: str | os.PathLike[str], *suffixes: str) -> None:
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete."""
+    path = local_path(path)
     if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device must stay one.
         with open(path, "wb") as file:
             yield file

@@ -11,6 +11,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from slimlite._paths import local_path
 from slimlite.graph import Tensor
 from slimlite.inspection import pictures
 from slimlite.inspection.cards import MOST_MAPS, MOST_UNITS, card, figures
@@ -214,6 +215,7 @@ def report(
     """
     if not isinstance(path, str | os.PathLike):
         raise TypeError("path must be a file's name: write report(outputs, 'report.html', feeds).")
+    path = local_path(path)
     pictures.pillow()
     check_writable(path)
     write_report(evaluate(outputs, feeds), path, feeds, title)

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from slimlite._paths import local_path
 from slimlite._types import Array
 from slimlite.checkpoint.files import replacing
 from slimlite.errors import import_extra
@@ -67,7 +68,7 @@ def map_batches(
         stack.callback(pieces.close)
         advance = stack.enter_context(_progress(total, progress))
         if isinstance(out, str | os.PathLike):
-            paths = _paths(os.fspath(out), structure)
+            paths = _paths(local_path(out), structure)
             opened = (stack.enter_context(replacing(path)) for path in paths)
             writers = [_file_writer(file, row, total) for file, row in zip(opened, rows)]
         else:

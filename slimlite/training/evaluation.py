@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized, ValuesView
 from typing import Any
 
 from slimlite import checkpoint
+from slimlite._paths import local_path
 from slimlite.errors import OutOfRangeError, UnimplementedError
 from slimlite.graph import graph_of, nest
 from slimlite.runtime import Session
@@ -107,7 +107,7 @@ def evaluate_once(
         summary_op = or_default(summary_op, summary.merge_all)
         if logdir is not None and summary_op is not None:
             value = session.run(summary_op, {**batch, **(summary_op_feed_dict or {})})
-            if os.fspath(logdir):  # As in TF-Slim, "" runs the summaries and writes nothing.
+            if local_path(logdir):  # As in TF-Slim, "" runs the summaries and writes nothing.
                 with summary.FileWriter(logdir) as writer:
                     for each in nest.flatten(value):
                         writer.add_summary(each, _step_of(prefix))
@@ -134,7 +134,7 @@ def wait_for_new_checkpoint(
     """The newest checkpoint once it is not `last_checkpoint`, or None after `timeout` seconds."""
     began = time.monotonic()
     while True:
-        latest = checkpoint.latest_checkpoint(os.fspath(checkpoint_dir))
+        latest = checkpoint.latest_checkpoint(checkpoint_dir)
         if latest is not None and latest != last_checkpoint:
             return latest
         if timeout is not None and time.monotonic() + seconds_to_sleep > began + timeout:

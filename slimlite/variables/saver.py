@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from slimlite import checkpoint
+from slimlite._paths import local_path
 from slimlite.errors import DataLossError, NotFoundError, UnimplementedError
 from slimlite.graph import Operand, get_default_graph
 from slimlite.runtime import Session, session_for
@@ -81,7 +82,7 @@ class Saver:
 
     def recover_last_checkpoints(self, checkpoint_paths: Iterable[Path]) -> None:
         """Take over an earlier run's checkpoints, so that `max_to_keep` counts them."""
-        indexes = {os.fspath(path): f"{os.fspath(path)}.index" for path in checkpoint_paths}
+        indexes = {path: f"{path}.index" for path in map(local_path, checkpoint_paths)}
         self._saved = {p: os.path.getmtime(i) for p, i in indexes.items() if os.path.exists(i)}
 
     def set_last_checkpoints(self, last_checkpoints: Iterable[Path]) -> None:
@@ -126,7 +127,7 @@ class Saver:
             raise UnimplementedError("slimlite writes V2 checkpoints only: remove write_version.")
         if not isinstance(sess, Session):
             raise TypeError(f"save needs a Session first, not {sess!r}.")
-        prefix = os.fspath(save_path)
+        prefix = local_path(save_path)
         if global_step is not None:
             step = sess.run(global_step) if isinstance(global_step, Operand) else global_step
             prefix = f"{prefix}-{int(step):0{self._digits}d}"
@@ -191,7 +192,7 @@ def save(
         The prefix that was written.
     """
     pairs = by_name(global_variables() if var_list is None else var_list)
-    saver, prefix = Saver(dict(pairs), max_to_keep=max_to_keep), os.fspath(path)
+    saver, prefix = Saver(dict(pairs), max_to_keep=max_to_keep), local_path(path)
     if os.path.isdir(prefix) or not os.path.basename(prefix):
         prefix = os.path.join(prefix, "model.ckpt")
     with contextlib.suppress(DataLossError):  # A damaged state file is about to be replaced.

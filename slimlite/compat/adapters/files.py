@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 from typing_extensions import Self
 
 from slimlite import errors
+from slimlite._paths import local_path
 
 __all__ = [
     "GFile",
@@ -40,13 +41,6 @@ _ERRORS = {
 }
 
 
-def _local(path: Path) -> str:
-    name = os.fsdecode(path).removeprefix("file://")
-    if name.startswith(("gs://", "s3://", "hdfs://")):
-        raise errors.UnimplementedError(f"slimlite opens only local files. Download {name} first.")
-    return name
-
-
 @contextmanager
 def _translated() -> Iterator[None]:
     try:
@@ -64,7 +58,7 @@ class GFile:
     def __init__(self, name: Path, mode: str = "r") -> None:
         if mode.replace("b", "") not in ("r", "w", "a", "r+", "w+", "a+"):
             raise errors.InvalidArgumentError(f"mode must be r, w or a, and b or +, not {mode!r}.")
-        self.name, self.mode = _local(name), mode
+        self.name, self.mode = local_path(name), mode
         self._opened: IO[Any] | None = None
 
     @property
@@ -145,75 +139,75 @@ class Statistics(NamedTuple):
 
 def exists(path: Path) -> bool:
     """Whether there is such a file or folder."""
-    return os.path.exists(_local(path))
+    return os.path.exists(local_path(path))
 
 
 def isdir(path: Path) -> bool:
     """Whether there is such a folder."""
-    return os.path.isdir(_local(path))
+    return os.path.isdir(local_path(path))
 
 
 def glob(pattern: Path | list[Path] | tuple[Path, ...]) -> list[str]:
     """The paths that match a pattern, or any of several."""
     patterns = pattern if isinstance(pattern, list | tuple) else [pattern]
-    return [path for each in patterns for path in sorted(globbing.glob(_local(each)))]
+    return [path for each in patterns for path in sorted(globbing.glob(local_path(each)))]
 
 
 @_translated()
 def listdir(path: Path) -> list[str]:
     """The names in a folder."""
-    return os.listdir(_local(path))
+    return os.listdir(local_path(path))
 
 
 @_translated()
 def makedirs(path: Path) -> None:
     """Make a folder and its parents, unless they exist."""
-    os.makedirs(_local(path) or ".", exist_ok=True)
+    os.makedirs(local_path(path) or ".", exist_ok=True)
 
 
 @_translated()
 def mkdir(path: Path) -> None:
     """Make a folder, unless it exists."""
     if not isdir(path):
-        os.mkdir(_local(path))
+        os.mkdir(local_path(path))
 
 
 @_translated()
 def remove(path: Path) -> None:
     """Delete a file."""
-    os.remove(_local(path))
+    os.remove(local_path(path))
 
 
 @_translated()
 def rmtree(path: Path) -> None:
     """Delete a folder and all that is in it, or a file."""
-    (shutil.rmtree if isdir(path) else os.remove)(_local(path))
+    (shutil.rmtree if isdir(path) else os.remove)(local_path(path))
 
 
 def _target(path: Path, overwrite: bool) -> str:
     if not overwrite and exists(path):
         raise errors.AlreadyExistsError(
-            f"{_local(path)} exists. Pass overwrite=True to replace it."
+            f"{local_path(path)} exists. Pass overwrite=True to replace it."
         )
-    return _local(path)
+    return local_path(path)
 
 
 @_translated()
 def copy(src: Path, dst: Path, overwrite: bool = False) -> None:
     """Copy a file."""
-    shutil.copyfile(_local(src), _target(dst, overwrite))
+    shutil.copyfile(local_path(src), _target(dst, overwrite))
 
 
 @_translated()
 def rename(src: Path, dst: Path, overwrite: bool = False) -> None:
     """Move a file or a folder."""
-    os.replace(_local(src), _target(dst, overwrite))
+    os.replace(local_path(src), _target(dst, overwrite))
 
 
 @_translated()
 def stat(path: Path) -> Statistics:
     """A file's size and time of change."""
-    found = os.stat(_local(path))
+    found = os.stat(local_path(path))
     return Statistics(found.st_size, found.st_mtime_ns, isdir(path))
 
 
@@ -221,4 +215,4 @@ def walk(
     top: Path, topdown: bool = True, onerror: Callable[[OSError], object] | None = None
 ) -> Iterator[tuple[str, list[str], list[str]]]:
     """Each folder under `top`, with the names of its folders and of its files."""
-    return os.walk(_local(top), topdown, onerror)
+    return os.walk(local_path(top), topdown, onerror)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from slimlite._paths import local_path
 from slimlite.errors import suggest
 
 __all__ = [
@@ -161,7 +162,7 @@ class FlagValues:
 
     def append_flags_into_file(self, filename: str) -> None:
         """Add the values to a flag file."""
-        with open(filename, "a", encoding="utf-8") as file:
+        with open(local_path(filename), "a", encoding="utf-8") as file:
             file.write(self.flags_into_string())
 
     def flag_values_dict(self) -> dict[str, Any]:
@@ -241,7 +242,7 @@ def _expanded(arguments: Sequence[str], within: tuple[str, ...] = ()) -> Iterato
         if path in within:
             raise Error(f"The flag file {path} includes itself.")
         try:
-            with open(path, encoding="utf-8-sig") as file:
+            with open(local_path(path), encoding="utf-8-sig") as file:
                 lines = [line.strip() for line in file]
         except (OSError, UnicodeError) as error:
             raise Error(f"Cannot read the flag file {path!r}: {error}") from None

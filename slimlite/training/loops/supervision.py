@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from slimlite._paths import local_path
 from slimlite._types import Array
 from slimlite.errors import OutOfRangeError, UnimplementedError
 from slimlite.graph import (
@@ -231,6 +232,7 @@ class Supervisor:
             self.saver = or_default(saver, lambda: Saver() if global_variables() else None)
             self.global_step = or_default(global_step, get_global_step)
             self.summary_op = or_default(summary_op, summary.merge_all)
+        logdir = local_path(logdir) if logdir else None
         self.save_path = os.path.join(logdir, checkpoint_basename) if logdir else None
         self.summary_writer = or_default(
             summary_writer,

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from slimlite._paths import local_path
 from slimlite.runtime.execution.plan import step_observer
 
 __all__ = ["traced"]
@@ -17,6 +18,7 @@ __all__ = ["traced"]
 @contextlib.contextmanager
 def traced(folder: str, number: int) -> Iterator[None]:
     """Write when each kernel ran during a `with` block, as the timeline of the step `number`."""
+    path = os.path.join(local_path(folder), f"tf_trace-{number}.json")
     spans, origin = [], time.perf_counter()
 
     def record(step: Any, values: Any, seconds: float) -> None:
@@ -30,5 +32,5 @@ def traced(folder: str, number: int) -> Iterator[None]:
         yield
     finally:
         step_observer.reset(token)
-    with open(os.path.join(folder, f"tf_trace-{number}.json"), "w", encoding="utf-8") as file:
+    with open(path, "w", encoding="utf-8") as file:
         json.dump({"traceEvents": spans}, file)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any
 
+from slimlite._paths import local_path
 from slimlite.graph import Graph, Operation, ancestors, graph_of, name_scope, nest
 from slimlite.ops import array, math
 from slimlite.ops.stateful.variables import Updating
@@ -141,7 +142,7 @@ def train(
     for name, value in counts.items():
         if value is not None and value <= 0:
             raise ValueError(f"{name} must be either None or a positive number, not {value}.")
-    folder = None if logdir is None else os.fspath(logdir) or None
+    folder = None if logdir is None else local_path(logdir) or None
     if folder is None:
         written = {"saver": saver, "trace_every_n_steps": trace_every_n_steps}
         if or_default(summary_writer, lambda: None) is None:

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from typing_extensions import Self
 
+from slimlite._paths import local_path
 from slimlite.checkpoint.crc import masked_crc
 from slimlite.checkpoint.schema import Schema
 from slimlite.errors import DataLossError, NotFoundError
@@ -151,7 +152,7 @@ class FileWriter:
         session: object = None,
     ) -> None:
         drawn = None if graph is None and graph_def is None else _graph_in(graph, graph_def)
-        self._logdir = os.fspath(logdir)
+        self._logdir = local_path(logdir)
         self._suffix = filename_suffix or ""
         self._lock = threading.Lock()
         self._path: str | None = None
@@ -252,8 +253,9 @@ def _read_checked(file: BinaryIO, size: int) -> bytes | None:
 
 def summary_iterator(path: str | os.PathLike[str]) -> Iterator[Any]:
     """The `Event` messages in an event file, less a last one that is still being written."""
+    path = local_path(path)
     if not os.path.isfile(path):
-        raise NotFoundError(f"{os.fspath(path)} is not a file. Name one events.out.tfevents file.")
+        raise NotFoundError(f"{path} is not a file. Name one events.out.tfevents file.")
     with open(path, "rb") as file:
         while header := _read_checked(file, 8):
             data = _read_checked(file, struct.unpack("<Q", header)[0])
