@@ -12,6 +12,7 @@ __all__ = [
     "AlreadyExistsError",
     "CancelledError",
     "DataLossError",
+    "DeadlineExceededError",
     "FailedPreconditionError",
     "InternalError",
     "InvalidArgumentError",
@@ -77,6 +78,10 @@ class OutOfRangeError(OpError):
 
 class CancelledError(OpError):
     """A run was cancelled."""
+
+
+class DeadlineExceededError(OpError):
+    """A run took longer than it was allowed to."""
 
 
 class InternalError(OpError):

@@ -30,6 +30,7 @@ class Definition:
         several: The op has a list of outputs, so `shape`, `output_dtype` and `compute` give lists.
         stateful: The op is not a pure function of its inputs, so it is never folded or cached.
         random: The kernel's first argument is a NumPy generator, seeded by the op's `seeds`.
+        contextual: The kernel's first argument, before any generator, is the `RunContext`.
         broadcasts: Inputs are broadcast, so `gradients` sums each gradient back to their shapes.
         moves: The kernel only moves the elements of its "T" inputs, so it also works on shapes that
             are partly known.
@@ -40,6 +41,7 @@ class Definition:
     several = False
     stateful = False
     random = False
+    contextual = False
     broadcasts = False
     moves = False
 

@@ -21,11 +21,13 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "resource",
     "string",
     "uint8",
     "uint16",
     "uint32",
     "uint64",
+    "variant",
 ]
 
 DTypeLike: TypeAlias = "DType | str | type | np.dtype[Any]"
@@ -44,7 +46,8 @@ class DType:
         self.is_floating = self.numpy.kind == "f"
         self.is_integer = self.numpy.kind in "iu"
         self.is_unsigned = self.numpy.kind == "u"
-        _KNOWN[name] = _KNOWN[self.numpy] = self
+        _KNOWN[name] = self
+        _KNOWN.setdefault(self.numpy, self)
 
     @property
     def base_dtype(self) -> DType:
@@ -101,6 +104,10 @@ int8, int16, int32, int64 = DType("int8"), DType("int16"), DType("int32"), DType
 uint8, uint16, uint32, uint64 = DType("uint8"), DType("uint16"), DType("uint32"), DType("uint64")
 complex64, complex128 = DType("complex64"), DType("complex128")
 string = DType("string", object)
+resource = DType("resource", object)
+"""Something that a Session holds, such as a queue or a table."""
+variant = DType("variant", object)
+"""A value that is not an array, such as a dataset or a list of tensors."""
 
 _KNOWN.update({"float": float32, float: float32, "half": float16, "double": float64})
 

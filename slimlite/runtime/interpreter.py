@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from slimlite._types import Array
+from slimlite.ops.stateful.resources import RunContext
 from slimlite.runtime.nodes import Actual, ready
 from slimlite.runtime.program import Program
 
@@ -22,8 +23,8 @@ class Interpreter:
         for slot in (*program.fetches, *(slot for node in program.nodes for slot, _ in node.guard)):
             self._last_reader.pop(slot, None)
 
-    def __call__(self, feeds: Sequence[Array]) -> list[Array]:
-        values, late = self.program.start(feeds)
+    def __call__(self, run: RunContext, feeds: Sequence[Array]) -> list[Array]:
+        values, late = self.program.start(run, feeds)
         for node in self.program.nodes:
             if ready(node.guard, node.inputs, values, late):
                 node.check([Actual.of(values[slot]) for slot in node.inputs])

@@ -18,13 +18,16 @@ from slimlite._types import Array
 from slimlite.graph import Definition
 from slimlite.graph.sizes import Sizes, count, show
 from slimlite.ops.base import describe_inputs
-from slimlite.runtime.store import Cell
+from slimlite.runtime.store import Cell, Generator
 from slimlite.scoping import Call, Site
 
-__all__ = ["Actual", "Node", "Values", "ready"]
+__all__ = ["CONTEXT", "Actual", "Node", "Values", "ready"]
 
 Values = list[Any]
 """The table of a run, by slot: arrays, the cells of variables, and None for what is not there."""
+
+CONTEXT = 0
+"""The slot that holds the `RunContext`."""
 
 _ALWAYS_FITS = 2**27
 
@@ -61,6 +64,7 @@ class Node:
     dtypes: list[np.dtype[Any]]
     guard: tuple[tuple[int, bool], ...]
     required: bool
+    generator: Generator | None = None
 
     @property
     def type(self) -> str:
@@ -81,8 +85,11 @@ class Node:
     def compute(self, values: Values) -> None:
         """Run the plain kernel on the node's slots."""
         inputs = [values[slot] for slot in self.inputs]
+        state = [values[CONTEXT]] if self.definition.contextual else []
+        if self.generator is not None:
+            state.append(self.generator.numpy)
         try:
-            results = self.kernel(*inputs)
+            results = self.kernel(*state, *inputs)
             if not self.definition.several:
                 results = (results,)
             for slot, result, dtype in zip(self.outputs, results, self.dtypes):

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import copy
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 from slimlite._types import Array
 from slimlite.errors import InvalidArgumentError
-from slimlite.graph import Definition, DType, Operation, Tensor, ancestors
+from slimlite.graph import DType, Operation, Tensor, ancestors, dtypes
 from slimlite.graph.sizes import Sizes
 from slimlite.ops.base import Const
 from slimlite.ops.flow.while_loop import Function
+from slimlite.ops.stateful.resources import RunContext
 from slimlite.ops.stateful.variables import Assign, Updating, VariableV2
-from slimlite.runtime.nodes import Node, Values
+from slimlite.runtime.nodes import CONTEXT, Node, Values
 from slimlite.runtime.store import Cell, Store
 
 __all__ = ["Program", "Runner", "on_pruned"]
@@ -30,7 +29,7 @@ class Runner(Protocol):
     program: Program
     fresh: frozenset[int]
 
-    def __call__(self, feeds: Sequence[Array]) -> list[Array]: ...
+    def __call__(self, run: RunContext, feeds: Sequence[Array]) -> list[Array]: ...
 
 
 Compile = Callable[[Function], Runner]
@@ -64,9 +63,9 @@ class Program:
         start: Operation | None = None,
     ) -> None:
         self.nodes: list[Node] = []
-        self.constants: Values = []
-        self.sizes: list[Sizes] = []
-        self.dtypes: list[DType] = []
+        self.constants: Values = [None]
+        self.sizes: list[Sizes] = [()]
+        self.dtypes: list[DType] = [dtypes.resource]
         self.variables: dict[int, Cell] = {}
         self.read: set[Cell] = set()
         self.written: set[Cell] = set()
@@ -136,42 +135,35 @@ class Program:
         results = [self._slot(y) for y in outputs]
         for y, slot in zip(outputs, results):
             slots.setdefault(y, slot)  # A fed output keeps the feed's slot.
-        if definition.stateful:
-            definition = self._with_callables(definition, compile_function)
-        kernel: Callable[..., Any] = definition.compute
-        if definition.random:
-            kernel = functools.partial(kernel, store.generator(op, vars(definition)["seeds"]))
-        dtypes = [y.dtype.numpy for y in outputs]
+        if definition.contextual:
+            for function in (x for x in vars(definition).values() if isinstance(x, Function)):
+                inner = compile_function(function).program
+                self.read |= inner.read
+                self.written |= inner.written
+        generator = store.generator(op, vars(definition)["seeds"]) if definition.random else None
         self.nodes.append(
             Node(
                 definition,
-                kernel,
+                definition.compute,
                 op.name,
                 op.site,
                 op.call,
                 inputs,
                 results,
-                dtypes,
+                [y.dtype.numpy for y in outputs],
                 guard,
                 required,
+                generator,
             )
         )
 
-    def _with_callables(self, definition: Definition, compile_function: Compile) -> Definition:
-        for name, value in list(vars(definition).items()):
-            if isinstance(value, Function):
-                definition, compiled = copy.copy(definition), compile_function(value)
-                setattr(definition, name, compiled)
-                self.read |= compiled.program.read
-                self.written |= compiled.program.written
-        return definition
-
-    def start(self, feeds: Sequence[Array]) -> tuple[Values, dict[int, Cell]]:
+    def start(self, run: RunContext, feeds: Sequence[Array]) -> tuple[Values, dict[int, Cell]]:
         """The table for a new run, and the variables to read only when a node first needs them.
 
         Those have no value yet, or this run gives them their first one.
         """
         values = self.constants.copy()
+        values[CONTEXT] = run
         for slot, value in zip(self.feeds, feeds):
             values[slot] = value
         late = {}

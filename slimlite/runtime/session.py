@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import threading
 import weakref
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -17,19 +15,15 @@ from slimlite._types import Array
 from slimlite.errors import FailedPreconditionError, OpError, UnimplementedError
 from slimlite.graph import Graph, Operation, Tensor, get_default_graph, graph_of, nest
 from slimlite.graph.hooks import hooks
-from slimlite.kernels import selection
-from slimlite.ops.flow.while_loop import Function
-from slimlite.runtime.execution.memory import Arenas
-from slimlite.runtime.execution.plan import Plan
+from slimlite.ops.stateful.resources import Resource
+from slimlite.runtime.context import Run
 from slimlite.runtime.feeds import as_value_of, read_feeds
-from slimlite.runtime.interpreter import Interpreter
-from slimlite.runtime.program import Program, Runner
+from slimlite.runtime.planner import Planner
+from slimlite.runtime.program import Runner
 from slimlite.runtime.store import Cell, Store
 from slimlite.scoping import Site, Stack, user_site
 
 __all__ = ["InteractiveSession", "Session", "get_default_session", "run", "session_for"]
-
-_MOST_PLANS = 64
 
 _default: Stack[Session] = Stack("slimlite.session", nested=False)
 
@@ -46,7 +40,7 @@ class Session:
     Args:
         target: Must be empty: there are no remote sessions.
         graph: The graph to run; by default, the default graph.
-        config: A hint with no effect.
+        config: Its `operation_timeout_in_ms` limits each run. The rest are hints with no effect.
         optimize: False runs op by op with the plain kernels, for checking the planner.
     """
 
@@ -66,16 +60,20 @@ class Session:
         if not isinstance(graph, Graph | None):
             raise TypeError(f"graph must be a Graph, not {type(graph).__name__}.")
         self.graph = graph or get_default_graph()
-        self._optimize = optimize
-        self._closed = False
+        self._timeout_in_ms: int = getattr(config, "operation_timeout_in_ms", 0)
         self._store = self._new_store()
-        self._arenas = Arenas()
-        self._backend = functools.cache(selection.backend)
-        self._plans: OrderedDict[Any, tuple[Runner, list[Any]]] = OrderedDict()
+        self._planner = Planner(self._store, optimize)
         self._entered: list[contextlib.ExitStack] = []
 
     def _new_store(self) -> Store:
-        return Store(functools.partial(_note_explicit_value, user_site()))
+        store = Store(functools.partial(_note_explicit_value, user_site()))
+        # Threads that fill a dataset's buffer hold the store, and stop only when it is closed.
+        weakref.finalize(self, _close, weakref.ref(store)).atexit = False
+        return store
+
+    @property
+    def _closed(self) -> bool:  # Old programs read this, though it is private.
+        return self._store.closed
 
     def run(
         self,
@@ -89,7 +87,7 @@ class Session:
         Args:
             fetches: A tensor, a variable, an op or a name; or nested lists and dicts of these.
             feed_dict: Values for placeholders, or for any other tensors.
-            options: A hint with no effect. A timeout is refused.
+            options: Its `timeout_in_ms` limits this run. The rest are hints with no effect.
             run_metadata: Must be None. `slim.profile` times a run.
 
         Returns:
@@ -97,16 +95,16 @@ class Session:
         """
         if run_metadata is not None:
             raise UnimplementedError("slimlite fills no run_metadata. To time a run, use profile.")
-        if getattr(options, "timeout_in_ms", 0):
-            raise UnimplementedError("slimlite does not support options.timeout_in_ms.")
         self._check_open()
         elements = [self._element(each) for each in nest.flatten(fetches)]
         feeds = read_feeds(self.graph, feed_dict)
         with np.errstate(all="ignore"):
-            runner = self._runner(elements, feeds)
+            runner = self._planner.for_run(elements, feeds)
             self._prepare(runner.program.read)
+            timeout_in_ms = getattr(options, "timeout_in_ms", 0) or self._timeout_in_ms
+            run = Run(self._store, self._planner, timeout_in_ms)
             try:
-                values = _handed_over(runner, runner(list(feeds.values())))
+                values = _handed_over(runner, runner(run, list(feeds.values())))
             except OpError as error:
                 if isinstance(error.op, str):  # Plans know ops only by name.
                     error.op = self.graph.get_operation_by_name(error.op)
@@ -146,7 +144,7 @@ class Session:
         return _Drawing(self.graph)
 
     def _check_open(self) -> None:
-        if self._closed:
+        if self._store.closed:
             raise RuntimeError("Attempted to use a closed Session.")
 
     def _cell(self, variable: Any) -> Cell:
@@ -170,45 +168,6 @@ class Session:
     def _prepare(self, cells: Iterable[Cell]) -> None:
         """Called with the variables that a run is about to read."""
 
-    def _runner(
-        self, fetches: Sequence[Tensor | Operation], feeds: Mapping[Tensor, Array]
-    ) -> Runner:
-        # A fed flag such as is_training gets a plan for each value, in which `cond` is decided.
-        flags = {
-            place: bool(value)
-            for place, value in enumerate(feeds.values())
-            if value.dtype == bool and not value.ndim
-        }
-        key = tuple(map(_key, fetches)), tuple(map(_key, feeds)), *flags.items()
-        plans = self._plans
-        entry = plans.get(key)
-        if entry is None:
-            runner = self._compile(fetches, list(feeds), flags, None)
-            ops = (each.op if isinstance(each, Tensor) else each for each in fetches)
-            entry = runner, [weakref.ref(op, lambda _: plans.pop(key, None)) for op in ops]
-            plans[key] = entry
-        with contextlib.suppress(KeyError):  # Another thread may have evicted it.
-            plans.move_to_end(key)
-            while len(plans) > _MOST_PLANS:
-                plans.popitem(last=False)
-        return entry[0]
-
-    def _compile(
-        self,
-        fetches: Sequence[Tensor | Operation],
-        feeds: Sequence[Tensor],
-        flags: Mapping[int, bool],
-        start: Operation | None,
-    ) -> Runner:
-        def compile_function(function: Function) -> Runner:
-            return self._compile(function.results, function.parameters, {}, function.start)
-
-        program = Program(fetches, feeds, self._store, compile_function, start)
-        if not self._optimize:
-            return Interpreter(program)
-        by_slot = {program.feeds[place]: flag for place, flag in flags.items()}
-        return Plan(program, by_slot, self._store, self._backend, self._arenas)
-
     @contextlib.contextmanager
     def as_default(self) -> Iterator[Self]:
         """Make this the Session of `eval`, `numpy` and `slim.run` in a `with` block."""
@@ -216,10 +175,9 @@ class Session:
             yield self
 
     def close(self) -> None:
-        """Free the variables, plans and buffers."""
-        self._closed = True
-        self._plans.clear()
-        self._store, self._arenas = Store(None), Arenas()
+        """Free the variables, plans and buffers. Runs that are blocked raise CancelledError."""
+        self._store.close()
+        self._planner.clear()
 
     def __enter__(self) -> Self:
         stack = contextlib.ExitStack()
@@ -263,7 +221,6 @@ class _OwnSession(Session):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph=graph)
-        self._lock = threading.RLock()
         self._set_elsewhere: dict[Operation, Site] = {}
 
     def _new_store(self) -> Store:
@@ -271,7 +228,7 @@ class _OwnSession(Session):
 
     def note_explicit_value(self, variable: Operation, site: Site) -> None:
         self._set_elsewhere[variable] = site
-        cell = self._store.cells.get(variable)
+        cell = self._store.existing_cell(variable)
         if cell is not None and cell.invented:
             cell.clear()
 
@@ -279,7 +236,7 @@ class _OwnSession(Session):
         missing = [cell for cell in cells if cell.value is None]
         if not missing:
             return
-        with self._lock:
+        with self._store.resource("initializing", Resource).changed:
             missing = sorted((c for c in missing if c.value is None), key=lambda c: c.op.id)
             for cell in missing:
                 if cell.op in self._set_elsewhere:
@@ -296,12 +253,13 @@ class _OwnSession(Session):
                 cell.invented = True
 
 
+def _close(reference: weakref.ref[Store]) -> None:
+    if store := reference():
+        store.close()
+
+
 def _note_explicit_value(site: Site, variable: Operation) -> None:
     variable.graph.attached(_OwnSession).note_explicit_value(variable, site)
-
-
-def _key(element: Tensor | Operation) -> tuple[int, int]:
-    return (element.op.id, element.value_index) if isinstance(element, Tensor) else (element.id, -1)
 
 
 def _handed_over(runner: Runner, values: Sequence[Array]) -> Iterator[Any]:

@@ -11,6 +11,7 @@ import slimlite.compat.v1 as tf
 from slimlite import ops
 from slimlite.ops import array, image, linalg, math, nn
 from slimlite.ops.base import Op
+from slimlite.ops.stateful.resources import ResourceHandle
 from tests.ops.catalogue import ROWS
 from tests.ops.observing import Built, leaves, parameters
 from tests.ops.record import PATH
@@ -55,6 +56,7 @@ def test_every_public_function_has_a_row():
 def test_every_op_type_is_built_by_a_row_or_by_its_gradients():
     # Only optimizers build their steps, and tests/training holds each to TensorFlow.
     missing = {each for each in op_classes() if not each.__module__.endswith(".optimizer_steps")}
+    missing.discard(ResourceHandle)  # A base, though it has the kernel.
 
     def brings_news(graph):
         types = {type(op.definition) for op in graph.get_operations()} & missing

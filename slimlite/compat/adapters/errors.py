@@ -1,16 +1,12 @@
 """The errors of distributed training. Programs catch them, and slimlite never raises them."""
 
-from slimlite.errors import OpError
+from slimlite.errors import DeadlineExceededError, OpError
 
 __all__ = ["AbortedError", "DeadlineExceededError", "UnauthenticatedError", "UnavailableError"]
 
 
 class AbortedError(OpError):
     """Another process got in the way."""
-
-
-class DeadlineExceededError(OpError):
-    """A run took longer than it was allowed to."""
 
 
 class UnauthenticatedError(OpError):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from slimlite._types import Array
 from slimlite.graph import (
@@ -21,12 +22,14 @@ from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.ops.base import Op, convert_to_tensor
 from slimlite.ops.core import sources
 from slimlite.ops.flow import dependencies, structures
+from slimlite.ops.stateful.resources import RunContext
 
 __all__ = ["Function", "while_loop"]
 
 
-class Function(NamedTuple):
-    """Part of a graph, as an op's attribute. The kernel gets a callable in its place.
+@dataclass(eq=False)
+class Function:
+    """Part of a graph, as an op's attribute. The kernel runs it with `RunContext.call`.
 
     Attributes:
         parameters: The tensors that the callable takes values for.
@@ -53,6 +56,7 @@ class While(Op):
     signature = "A*"
     several = True
     stateful = True
+    contextual = True
 
     def output_dtype(self, *inputs: DType) -> Sequence[DType]:
         return inputs[: len(self.invariants)]
@@ -60,10 +64,10 @@ class While(Op):
     def shape(self, *inputs: Spec) -> list[Sizes]:
         return self.invariants
 
-    def compute(self, *inputs: Array) -> list[Array]:
+    def compute(self, run: RunContext, *inputs: Array) -> list[Array]:
         values, outer = list(inputs[: len(self.invariants)]), inputs[len(self.invariants) :]
-        while self.cond([*values, *outer])[0]:
-            values = self.body([*values, *outer])
+        while run.call(self.cond, [*values, *outer])[0]:
+            values = run.call(self.body, [*values, *outer])
             for value, invariant in zip(values, self.invariants):
                 _check_shape(value.shape, invariant)
         return values

@@ -12,6 +12,7 @@ from contextvars import ContextVar
 
 from slimlite._types import Array
 from slimlite.kernels.backend import Backend
+from slimlite.ops.stateful.resources import RunContext
 from slimlite.runtime.execution.memory import Arenas
 from slimlite.runtime.execution.steps import FastStep, PlainStep, RememberedStep, Step
 from slimlite.runtime.fused.base import Fast
@@ -58,8 +59,8 @@ class Plan:
             if slot not in fetched and not lasting:
                 each.release.append(slot)
 
-    def __call__(self, feeds: Sequence[Array]) -> list[Array]:
-        values, late = self.program.start(feeds)
+    def __call__(self, run: RunContext, feeds: Sequence[Array]) -> list[Array]:
+        values, late = self.program.start(run, feeds)
         observer = step_observer.get()
         with self._running(), self._arenas.borrowed() as arena:
             for step in self.steps:

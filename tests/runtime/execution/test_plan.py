@@ -10,7 +10,7 @@ import pytest
 import slimlite as slim
 from slimlite import array, math, nn
 from slimlite.kernels.backend import Backend
-from slimlite.runtime import session as session_module
+from slimlite.runtime import planner
 from slimlite.runtime.execution import memory
 from slimlite.runtime.execution.plan import step_observer
 from slimlite.runtime.execution.steps import FastStep
@@ -242,7 +242,7 @@ def prepared(monkeypatch):
             made.append(weakref.ref(kernel))
             return kernel
 
-    monkeypatch.setattr(session_module.selection, "backend", lambda: Counting())
+    monkeypatch.setattr(planner.selection, "backend", lambda: Counting())
     return made
 
 
@@ -275,7 +275,7 @@ def test_weights_computed_from_variables_are_packed_once_too(image, prepared):
 def test_the_plan_cache_is_bounded_and_holds_its_fetches_weakly():
     x, session = slim.placeholder("int32", []), slim.Session()
     assert [session.run(x + n, {x: 1}) for n in range(100)] == list(range(1, 101))
-    assert len(session._plans) == session_module._MOST_PLANS
+    assert len(session._planner.plans) == planner._MOST_PLANS
     with slim.Graph().as_default() as graph:
         slim.run(slim.constant(1) + 1)
     alive = weakref.ref(graph)

@@ -1,0 +1,90 @@
+"""Making and caching one Session's plans."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import weakref
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from slimlite._types import Array
+from slimlite.graph import Operation, Tensor
+from slimlite.kernels import selection
+from slimlite.runtime.execution.memory import Arenas
+from slimlite.runtime.execution.plan import Plan
+from slimlite.runtime.interpreter import Interpreter
+from slimlite.runtime.program import Program, Runner
+from slimlite.runtime.store import Store
+
+__all__ = ["Planner"]
+
+_MOST_PLANS = 64
+
+
+class Planner:
+    """The plans of one Session. A plan goes when the op or subgraph that it computes does."""
+
+    def __init__(self, store: Store, optimize: bool) -> None:
+        self._store, self._optimize = store, optimize
+        self._arenas = Arenas()
+        self._backend = functools.cache(selection.backend)
+        self.plans: OrderedDict[Hashable, tuple[Runner, list[weakref.ref[Operation]]]]
+        self.plans = OrderedDict()
+        self._subgraphs: weakref.WeakKeyDictionary[Any, Runner] = weakref.WeakKeyDictionary()
+
+    def for_run(
+        self, fetches: Sequence[Tensor | Operation], feeds: Mapping[Tensor, Array]
+    ) -> Runner:
+        """The plan that computes `fetches` from values such as these."""
+        # A fed flag such as is_training gets a plan for each value, in which `cond` is decided.
+        flags = {
+            place: bool(value)
+            for place, value in enumerate(feeds.values())
+            if value.dtype == bool and not value.ndim
+        }
+        key = tuple(map(_key, fetches)), tuple(map(_key, feeds)), *flags.items()
+        plans = self.plans
+        entry = plans.get(key)
+        if entry is None:
+            runner = self._compile(fetches, list(feeds), flags, None)
+            ops = (each.op if isinstance(each, Tensor) else each for each in fetches)
+            entry = runner, [weakref.ref(op, lambda _: plans.pop(key, None)) for op in ops]
+            plans[key] = entry
+        with contextlib.suppress(KeyError):  # Another thread may have evicted it.
+            plans.move_to_end(key)
+            while len(plans) > _MOST_PLANS:
+                plans.popitem(last=False)
+        return entry[0]
+
+    def for_subgraph(self, function: Any) -> Runner:
+        """The plan that computes a subgraph's results from its parameters."""
+        runner = self._subgraphs.get(function)
+        if runner is None:
+            runner = self._compile(function.results, function.parameters, {}, function.start)
+            self._subgraphs[function] = runner
+        return runner
+
+    def clear(self) -> None:
+        """Free the plans and their buffers."""
+        self.plans.clear()
+        self._subgraphs.clear()
+        self._arenas = Arenas()
+
+    def _compile(
+        self,
+        fetches: Sequence[Tensor | Operation],
+        feeds: Sequence[Tensor],
+        flags: Mapping[int, bool],
+        start: Operation | None,
+    ) -> Runner:
+        program = Program(fetches, feeds, self._store, self.for_subgraph, start)
+        if not self._optimize:
+            return Interpreter(program)
+        by_slot = {program.feeds[place]: flag for place, flag in flags.items()}
+        return Plan(program, by_slot, self._store, self._backend, self._arenas)
+
+
+def _key(element: Tensor | Operation) -> tuple[int, int]:
+    return (element.op.id, element.value_index) if isinstance(element, Tensor) else (element.id, -1)
