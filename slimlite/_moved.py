@@ -14,6 +14,8 @@ from types import ModuleType
 __all__ = ["MOVED", "install", "old_attributes"]
 
 MOVED = {
+    "checkpoint.schema": "protos.schema",
+    "compat.adapters.protos": "protos.config",
     "compat.importing": "compat.importer.finder",
     "compat.known": "compat.importer.known",
     "compat.lacking": "compat.importer.lacking",

@@ -1,4 +1,4 @@
-"""The records inside checkpoint files, and the element types that they name."""
+"""The element types and shapes that a checkpoint's records name."""
 
 from __future__ import annotations
 
@@ -7,56 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slimlite.checkpoint.schema import Schema
+from slimlite.protos import Message
 
-__all__ = ["BFLOAT16", "RECORDS", "STRING", "TYPES", "Layout", "layout_of", "type_code"]
-
-RECORDS = Schema(
-    "slimlite.checkpoint",
-    {
-        "Dim": {"size": (1, "int64")},
-        "Shape": {"dim": (2, "repeated Dim")},
-        "Extent": {"start": (1, "int64"), "length": (2, "int64")},
-        "Slice": {"extent": (1, "repeated Extent")},
-        # V2
-        "Version": {"producer": (1, "int32")},
-        "Header": {
-            "num_shards": (1, "int32"),
-            "big_endian": (2, "int32"),
-            "version": (3, "Version"),
-        },
-        "Entry": {
-            "dtype": (1, "int32"),
-            "shape": (2, "Shape"),
-            "shard": (3, "int32"),
-            "offset": (4, "int64"),
-            "size": (5, "int64"),
-            "crc": (6, "fixed32"),
-            "slices": (7, "repeated Slice"),
-        },
-        # V1
-        "Listing": {
-            "name": (1, "bytes"),
-            "shape": (2, "Shape"),
-            "dtype": (3, "int32"),
-            "slices": (4, "repeated Slice"),
-        },
-        "Contents": {"tensors": (1, "repeated Listing")},
-        "Values": {
-            "floats": (5, "repeated float"),
-            "doubles": (6, "repeated double"),
-            "ints": (7, "repeated int32"),
-            "strings": (8, "repeated bytes"),
-            "float_pairs": (9, "repeated float"),
-            "longs": (10, "repeated int64"),
-            "bools": (11, "repeated bool"),
-            "double_pairs": (12, "repeated double"),
-            "half_bits": (13, "repeated int32"),
-        },
-        "Piece": {"values": (3, "Values")},
-        "Saved": {"contents": (1, "Contents"), "piece": (2, "Piece")},
-    },
-)
+__all__ = ["BFLOAT16", "STRING", "TYPES", "Layout", "layout_of", "type_code"]
 
 STRING = 7
 BFLOAT16 = 14
@@ -110,11 +63,11 @@ class Layout(NamedTuple):
         return f"DT_{_NAMES.get(self.code, self.code)}".upper()
 
 
-def layout_of(record: Any) -> Layout:
-    """Return the layout in an Entry or a Listing, or raise ValueError if no array can have it."""
-    shape = tuple(dim.size for dim in record.shape.dim)
+def layout_of(code: int, sizes: Message) -> Layout:
+    """Return the layout of a type and a TensorShapeProto, or raise ValueError."""
+    shape = tuple(dim.size for dim in sizes.dim)
     if len(shape) > 32 or min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 2**58:
         raise ValueError(f"an entry has the impossible shape {list(shape[:32])}")
-    if record.dtype <= 0:
+    if code <= 0:
         raise ValueError("an entry has no type")
-    return Layout(record.dtype, shape)
+    return Layout(code, shape)

@@ -10,23 +10,23 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from slimlite import errors
+from slimlite import errors, protos
 from slimlite.checkpoint import files, slices, table
 from slimlite.checkpoint.encoding import read_exactly, read_varint
-from slimlite.checkpoint.records import RECORDS, Layout, layout_of
+from slimlite.checkpoint.records import Layout, layout_of
 
 __all__ = ["V1Checkpoint"]
 
-# For each type, its field in a Values record and the type of that field's items.
+# For each type, its field in a TensorProto and the type of that field's items.
 _FIELDS = {
-    "float32": ("floats", "float32"),
-    "float64": ("doubles", "float64"),
-    "complex64": ("float_pairs", "float32"),
-    "complex128": ("double_pairs", "float64"),
-    "float16": ("half_bits", "uint16"),
-    "int64": ("longs", "int64"),
-    "bool": ("bools", "bool"),
-    "object": ("strings", "object"),
+    "float32": ("float_val", "float32"),
+    "float64": ("double_val", "float64"),
+    "complex64": ("scomplex_val", "float32"),
+    "complex128": ("dcomplex_val", "float64"),
+    "float16": ("half_val", "uint16"),
+    "int64": ("int64_val", "int64"),
+    "bool": ("bool_val", "bool"),
+    "object": ("string_val", "object"),
 }
 _PIECE_FIELD, _VALUES_FIELD = 2, 3
 _LENGTH_DELIMITED = 2
@@ -65,19 +65,20 @@ class V1Checkpoint:
         for path in paths:
             with files.reading(path) as file:
                 shard = _Shard(path, file)
-                first = RECORDS.parse("Saved", read_exactly(*shard.seek(file, b"", "a listing")))
-                if not first.HasField("contents"):
+                first = _saved(*shard.seek(file, b"", "a listing"))
+                if not first.HasField("meta"):
                     raise ValueError("it lists no tensors (a V2 index must be named PREFIX.index)")
-                for listing in first.contents.tensors:
+                for listing in first.meta.tensor:
                     self._add(shard, listing)
 
     def _add(self, shard: _Shard, listing: Any) -> None:
-        name, layout = listing.name.decode(errors="surrogateescape"), layout_of(listing)
+        name = listing.name.decode(errors="surrogateescape")
+        layout = layout_of(listing.type, listing.shape)
         if self.layouts.setdefault(name, layout) != layout:
             raise ValueError(f"{name!r} is listed with two shapes or types")
         self._regions.setdefault(name, []).extend(
             (shard, slices.region_of(listing.name, record, layout.shape))
-            for record in listing.slices
+            for record in listing.slice
         )
 
     def read(self, name: str) -> NDArray[Any]:
@@ -102,20 +103,24 @@ class V1Checkpoint:
         return slices.assemble(pieces, layout.shape)
 
 
+def _saved(stream: BinaryIO, size: int) -> protos.Message:
+    return protos.parse(protos.SavedTensorSlices, read_exactly(stream, size))
+
+
 def _read_values(stream: BinaryIO, size: int, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Return the flat values in the Saved record at which `stream` stands."""
-    field, item_type = _FIELDS.get(dtype.name, ("ints", "int32"))
+    """Return the flat values in the record at which `stream` stands."""
+    field, item_type = _FIELDS.get(dtype.name, ("int_val", "int32"))
     start = stream.tell()
     if np.dtype(item_type).kind == "f":
         # Packed floats are the array's own bytes. protobuf would copy them several times over.
-        number = RECORDS["Values"].DESCRIPTOR.fields_by_name[field].number
+        number = protos.TensorProto.DESCRIPTOR.fields_by_name[field].number
         length = _descend(stream, size, [_PIECE_FIELD, _VALUES_FIELD, number])
         if length is not None and length % dtype.itemsize == 0:
             data = files.read_array(stream, length)
             return data.view(dtype.newbyteorder("<")).astype(dtype, copy=False)
         stream.seek(start)
-    items = getattr(RECORDS.parse("Saved", read_exactly(stream, size)).piece.values, field)
-    if field == "half_bits":
+    items = getattr(_saved(stream, size).data.data, field)
+    if field == "half_val":
         return np.fromiter(items, np.int32, len(items)).astype(np.uint16).view(dtype)
     values = np.fromiter(items, item_type, len(items))
     return values.view(dtype) if dtype.kind == "c" else values.astype(dtype, copy=False)

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slimlite import errors
+from slimlite import errors, protos
 from slimlite.checkpoint import crc, files, slices, table
 from slimlite.checkpoint.encoding import read_exactly, read_varint
-from slimlite.checkpoint.records import BFLOAT16, RECORDS, STRING, Layout, layout_of
+from slimlite.checkpoint.records import BFLOAT16, STRING, Layout, layout_of
 
 __all__ = ["V2Checkpoint", "data_path", "lengths_crc", "shard_count"]
 
@@ -39,7 +39,7 @@ def shard_count(prefix: str) -> int:
 
 
 def _parse_header(value: bytes) -> Any:
-    header = RECORDS.parse("Header", value)
+    header = protos.parse(protos.BundleHeaderProto, value)
     if header.num_shards < 1:
         raise ValueError("it has no V2 header")
     return header
@@ -55,16 +55,18 @@ class V2Checkpoint:
         with files.reading(self._index) as file:
             values = dict(table.items(file))
             self._header = _parse_header(values.pop(b"", b""))
-            self._entries = {key: RECORDS.parse("Entry", value) for key, value in values.items()}
+            self._entries = {
+                key: protos.parse(protos.BundleEntryProto, value) for key, value in values.items()
+            }
             self.layouts = {
-                key.decode(errors="surrogateescape"): layout_of(entry)
+                key.decode(errors="surrogateescape"): layout_of(entry.dtype, entry.shape)
                 for key, entry in self._entries.items()
                 if not key.startswith(b"\0")  # Those are slices.
             }
 
     def read(self, name: str) -> NDArray[Any]:
         """Return the values of an entry whose type NumPy can hold."""
-        if self._header.big_endian:
+        if self._header.endianness:
             raise errors.UnimplementedError(
                 f"{self._index} was written on a big-endian machine, which is not supported."
             )
@@ -77,7 +79,9 @@ class V2Checkpoint:
             slices.check_tiling(name, regions, layout.shape)
             pieces = []
             for region, part in zip(regions, self._parts(name, regions)):
-                pieces.append((region, self._read_entry(name, part, layout_of(part))))
+                pieces.append(
+                    (region, self._read_entry(name, part, layout_of(part.dtype, part.shape)))
+                )
             return slices.assemble(pieces, layout.shape)
         except ValueError as error:
             raise errors.DataLossError(f"{self._index} is damaged: {error}.") from None
@@ -87,11 +91,14 @@ class V2Checkpoint:
         parts = []
         for region in regions:
             part = self._entries.get(region.key)
-            if part is None or layout_of(part) != (self.layouts[name].code, region.shape):
+            if part is None or layout_of(part.dtype, part.shape) != (
+                self.layouts[name].code,
+                region.shape,
+            ):
                 raise ValueError(f"a slice of {name!r} is missing")
             parts.append(part)
         # Slices that shared their bytes could add up to far more than the files hold.
-        places = sorted((part.shard, part.offset, part.offset + part.size) for part in parts)
+        places = sorted((part.shard_id, part.offset, part.offset + part.size) for part in parts)
         for (shard, _, end), (next_shard, next_start, _) in itertools.pairwise(places):
             if shard == next_shard and next_start < end:
                 raise ValueError(f"the slices of {name!r} overlap")
@@ -105,10 +112,12 @@ class V2Checkpoint:
             fits = entry.size == count * (2 if layout.code == BFLOAT16 else layout.dtype.itemsize)
         if not fits:
             raise ValueError(f"{name!r} has {entry.size:,} bytes for shape {list(layout.shape)}")
-        if entry.offset < 0 or not 0 <= entry.shard < self._header.num_shards:
+        if entry.offset < 0 or not 0 <= entry.shard_id < self._header.num_shards:
             raise ValueError(f"{name!r} lies outside the data files")
 
-        with files.reading(data_path(self._prefix, entry.shard, self._header.num_shards)) as file:
+        with files.reading(
+            data_path(self._prefix, entry.shard_id, self._header.num_shards)
+        ) as file:
             end, available = entry.offset + entry.size, file.seek(0, os.SEEK_END)
             if end > available:
                 raise ValueError(
@@ -120,7 +129,7 @@ class V2Checkpoint:
             else:
                 data = files.read_array(file, entry.size)
                 values, checksum = _decode_numbers(data, layout), crc.masked_crc(data)
-            if checksum != entry.crc:
+            if checksum != entry.crc32c:
                 raise ValueError(
                     f"{name!r} does not match its checksum, so the file was altered or does not "
                     f"belong with {os.path.basename(self._index)}"

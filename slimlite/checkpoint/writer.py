@@ -25,12 +25,12 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from slimlite import errors
+from slimlite import errors, protos
 from slimlite.checkpoint import crc, files, table
 from slimlite.checkpoint.encoding import varint
 from slimlite.checkpoint.files import PathLike, as_path
 from slimlite.checkpoint.prefixes import v1_files
-from slimlite.checkpoint.records import RECORDS, STRING, type_code
+from slimlite.checkpoint.records import STRING, type_code
 from slimlite.checkpoint.v2 import data_path, lengths_crc, shard_count
 
 __all__ = ["remove_checkpoint", "write_checkpoint"]
@@ -127,7 +127,7 @@ def _sweep(prefix: str) -> None:
 
 
 def _write_index(path: str, entries: list[tuple[bytes, bytes]], shards: int) -> None:
-    header = RECORDS["Header"](num_shards=shards, version={"producer": 1})
+    header = protos.BundleHeaderProto(num_shards=shards, version={"producer": 1})
     with files.create(path) as file:
         file.write(table.build([(b"", header.SerializeToString()), *entries]))
 
@@ -143,12 +143,12 @@ def _write_tensor(file: BinaryIO, name: str, value: ArrayLike) -> tuple[bytes, b
         raise TypeError(f"{name!r} has the type {array.dtype}, which a checkpoint cannot hold.")
     offset = file.tell()
     checksum = _write_strings(file, name, array) if code == STRING else _write_numbers(file, array)
-    entry = RECORDS["Entry"](
+    entry = protos.BundleEntryProto(
         dtype=code,
         shape={"dim": [{"size": size} for size in array.shape]},
         offset=offset,
         size=file.tell() - offset,
-        crc=crc.mask(checksum),
+        crc32c=crc.mask(checksum),
     )
     return name.encode(errors="surrogateescape"), entry.SerializeToString()
 

@@ -7,10 +7,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from slimlite import checkpoint, errors
+from slimlite import checkpoint, errors, protos
 from slimlite.checkpoint import CheckpointReader, table
 from slimlite.checkpoint.encoding import decompress
-from slimlite.checkpoint.records import RECORDS
 from slimlite.checkpoint.slices import region_of
 from tests.checkpoint import samples
 from tests.checkpoint.samples import DATA, assert_same, read_all
@@ -36,18 +35,18 @@ def write_v1(path, arrays, claimed_shape=None):
     listings, entries = [], []
     for name, array in arrays.items():
         shape = claimed_shape or array.shape
-        whole = RECORDS["Slice"](extent=[{}] * len(shape))
+        whole = protos.TensorSliceProto(extent=[{}] * len(shape))
         dims = {"dim": [{"size": size} for size in shape]}
-        listings.append({"name": name.encode(), "shape": dims, "dtype": 1, "slices": [whole]})
-        saved = RECORDS["Saved"](piece={"values": {"floats": array.ravel().tolist()}})
+        listings.append({"name": name.encode(), "shape": dims, "type": 1, "slice": [whole]})
+        saved = protos.SavedTensorSlices(data={"data": {"float_val": array.ravel().tolist()}})
         entries.append((region_of(name.encode(), whole, shape).key, saved.SerializeToString()))
-    contents = RECORDS["Saved"](contents={"tensors": listings}).SerializeToString()
+    contents = protos.SavedTensorSlices(meta={"tensor": listings}).SerializeToString()
     path.write_bytes(table.build([(b"", contents), *entries]))
 
 
 def edit_index(path, key, record, change):
     entries = dict(table.items(io.BytesIO(path.read_bytes())))
-    message = RECORDS.parse(record, entries[key])
+    message = protos.parse(record, entries[key])
     change(message)
     path.write_bytes(table.build({**entries, key: message.SerializeToString()}.items()))
 
@@ -135,7 +134,7 @@ def test_a_huge_v2_entry_is_refused_before_allocation(data, size):
         entry.shape.dim.add(size=2**50)
         entry.size = size
 
-    edit_index(data / "v2.index", "größe".encode(), "Entry", inflate)
+    edit_index(data / "v2.index", "größe".encode(), protos.BundleEntryProto, inflate)
     with pytest.raises(errors.DataLossError, match="größe"):
         checkpoint.load_variable(data / "v2", "größe")
 
@@ -155,13 +154,18 @@ def test_a_huge_v1_entry_is_refused_before_allocation(tmp_path):
     ],
 )
 def test_slices_must_tile_their_tensor(data, change, problem):
-    edit_index(data / "sliced_v2.index", b"rows", "Entry", change)
+    edit_index(data / "sliced_v2.index", b"rows", protos.BundleEntryProto, change)
     with pytest.raises(errors.DataLossError, match=rf"sliced_v2\.index.*{problem}"):
         checkpoint.load_variable(data / "sliced_v2", "rows")
 
 
 def test_big_endian_data_is_refused(data):
-    edit_index(data / "v2.index", b"", "Header", lambda header: setattr(header, "big_endian", 1))
+    edit_index(
+        data / "v2.index",
+        b"",
+        protos.BundleHeaderProto,
+        lambda header: setattr(header, "endianness", 1),
+    )
     with pytest.raises(errors.UnimplementedError, match="big-endian"):
         checkpoint.load_variable(data / "v2", "größe")
 

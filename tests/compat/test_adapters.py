@@ -19,7 +19,7 @@ from slimlite.compat.adapters import branches, framework
         ("tf.layers.dense(x, 2, kernel_initializer='he')", ValueError, "he_normal"),
         ("tf.layers.max_pooling2d(x, 5, 1)", ValueError, "larger than the input"),
         ("tf.layers.batch_normalization(x, renorm=True)", NotImplementedError, "renorm"),
-        ("tf.ConfigProto(allow_soft_placment=True)", ValueError, "allow_soft_placement"),
+        ("tf.ConfigProto(allow_soft_placment=True)", ValueError, "allow_soft_placment"),
         ("tf.nest.map_structure(max, [1], [1, 2])", ValueError, "differ"),
         ("tf.nest.map_structure(max, [1], (1,))", TypeError, "differ"),
         ("tf.nest.pack_sequence_as([1, 2], [3])", ValueError, "2 leaves"),

@@ -167,7 +167,7 @@ def test_what_is_lacking_can_be_imported_but_not_used(statement, use, installed)
 
 def test_hasattr_is_truthful_even_after_an_import(installed):
     executed("import tensorflow.data, tensorflow.contrib.rnn; from tensorflow import keras")
-    for path in [*MENTIONED, "tensorflow.data", "tensorflow.GraphDef", "tensorflow.nonsense"]:
+    for path in [*MENTIONED, "tensorflow.data", "tensorflow.nonsense"]:
         parent, _, name = path.rpartition(".")
         assert not hasattr(module_at(parent), name)
         assert name not in dir(module_at(parent))
@@ -193,7 +193,6 @@ def test_nothing_is_an_instance_of_what_is_lacking():
 @pytest.mark.parametrize(
     ("expression", "message"),
     [
-        ("tf.GraphDef()", "lacks tf.GraphDef. .* restore its checkpoint"),
         ("tf.train.import_meta_graph('a')", "lacks tf.train.import_meta_graph. .*MetaGraphs"),
         ("tf.data.Dataset", "lacks tf.data. .*feed"),
         ("tf.train.shuffle_batch", "no queues"),

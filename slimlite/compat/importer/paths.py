@@ -60,8 +60,7 @@ _REGULARIZERS = ".variables.regularizers"
 _OPS = (".ops", ".ops.array", ".ops.math", _GENERAL)
 _PICTURES = f"{_ADAPTERS}.pictures"
 _SNAKE = f"{_ADAPTERS}.generated"
-_PROTOS = f"{_ADAPTERS}.protos"
-_CORE = (".graph", ".graph.dtypes", *_OPS, ".runtime", ".variables", _HINTS, _PROTOS, _PICTURES)
+_CORE = (".graph", ".graph.dtypes", *_OPS, ".runtime", ".variables", _HINTS, _PICTURES)
 _SLIM_LAYERS = (".layers", _INITIALIZERS, _REGULARIZERS, ".training", ".training.summaries")
 _CONTRIB = f"{_ADAPTERS}.framework"
 _NETS = """alexnet inception inception_v1 inception_v2 inception_v3 mobilenet_v1 mobilenet_v2
@@ -96,10 +95,11 @@ _CONVOLUTIONS: dict[str, Any] = {
         for kind in ("1D", "2D", "2DTranspose", "3D", "3DTranspose")
     },
 }
-_EVENTS: dict[str, Any] = {
-    name: f".training.summary.events:{name}"
-    for name in ("Event", "HistogramProto", "SessionLog", "Summary")
-}
+
+
+def _messages(names: str) -> dict[str, Any]:
+    return {name: f".protos:{name}" for name in names.split()}
+
 
 _PUBLIC: dict[str, Contents | str] = {
     "": Contents(
@@ -117,7 +117,11 @@ _PUBLIC: dict[str, Contents | str] = {
         get_logger=f"{_ADAPTERS}.logs:get_logger",
         make_template=f"{_ADAPTERS}.templates:make_template",
         **_DTYPES,
-        **_EVENTS,
+        **_messages(
+            """AttrValue ConfigProto Event GPUOptions GraphDef GraphOptions HistogramProto
+            LogMessage MetaGraphDef NameAttrList NodeDef OptimizerOptions RunOptions SessionLog
+            Summary SummaryMetadata TensorInfo"""
+        ),
         **_LONG,
     ),
     "app": Contents(run=f"{_ADAPTERS}.app:run"),
@@ -179,9 +183,20 @@ _PUBLIC: dict[str, Contents | str] = {
         uniform="tensorflow:random_uniform",
     ),
     "raw_ops": Contents(f"{_ADAPTERS}.raw_ops"),
-    "summary": Contents(".compat.v1.summary", ".training.summary.events", only=known.SUMMARY),
+    "summary": Contents(
+        ".compat.v1.summary",
+        ".training.summary.events",
+        only=known.SUMMARY,
+        **_messages("Event SessionLog Summary SummaryDescription TaggedRunMetadata"),
+    ),
     "test": Contents(_HINTS, only="gpu_device_name is_built_with_cuda is_gpu_available"),
-    "train": Contents(".compat.v1.train"),
+    "train": Contents(
+        ".compat.v1.train",
+        **_messages(
+            """BytesList ClusterDef Example Feature FeatureList FeatureLists Features FloatList
+            Int64List JobDef SaverDef SequenceExample"""
+        ),
+    ),
     "version": Contents(values=_VERSIONS),
 }
 
@@ -268,9 +283,20 @@ _CONTRIBUTED: dict[str, Contents | str] = {
 }
 
 _PROTOBUF: dict[str, Contents | str] = {
-    **dict.fromkeys(["", "protobuf"], Contents()),
-    **_each("protobuf", "config_pb2 rewriter_config_pb2", Contents(_PROTOS)),
-    "protobuf.saver_pb2": Contents("tensorflow.train", only="SaverDef"),
+    **dict.fromkeys(["", "example", "framework", "protobuf", "util"], Contents()),
+    **_each("example", "example_pb2 feature_pb2", Contents(".protos.example")),
+    **_each(
+        "framework",
+        """attr_value_pb2 function_pb2 graph_pb2 node_def_pb2 op_def_pb2 tensor_pb2
+        tensor_shape_pb2 types_pb2 versions_pb2""",
+        Contents(".protos.framework"),
+    ),
+    **_each("protobuf", "config_pb2 rewriter_config_pb2", Contents(".protos.config")),
+    **_each("protobuf", "meta_graph_pb2 saver_pb2", Contents(".protos.meta_graph")),
+    "framework.summary_pb2": Contents(".protos.events"),
+    "framework.variable_pb2": Contents(".protos.meta_graph"),
+    "protobuf.saved_model_pb2": Contents(".protos.saved_model"),
+    "util.event_pb2": Contents(".protos.events"),
 }
 
 # The modules that TF-Slim imports for its own use, and that programs reach through it.

@@ -14,7 +14,6 @@ from slimlite.checkpoint import (
 from slimlite.training.evaluation import checkpoints_iterator
 from slimlite.training.loops.supervision import (
     Coordinator,
-    SaverDef,
     Supervisor,
     global_step,
     limit_epochs,
@@ -65,7 +64,6 @@ __all__ = [
     "Optimizer",
     "RMSPropOptimizer",
     "Saver",
-    "SaverDef",
     "Supervisor",
     "assert_global_step",
     "checkpoint_exists",

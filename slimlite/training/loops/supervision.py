@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from slimlite import protos
 from slimlite._paths import local_path
 from slimlite._types import Array
 from slimlite.errors import OutOfRangeError, UnimplementedError
@@ -39,7 +40,6 @@ from slimlite.variables.restoring import Path
 
 __all__ = [
     "Coordinator",
-    "SaverDef",
     "Supervisor",
     "global_step",
     "limit_epochs",
@@ -48,10 +48,11 @@ __all__ = [
 ]
 
 
-class SaverDef:
-    """The values of a Saver's `write_version`."""
-
-    V1, V2 = 1, 2
+def __getattr__(name: str) -> protos.Message:
+    """`SaverDef`, which programs written for the first release import from here."""
+    if name != "SaverDef":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return protos.SaverDef
 
 
 def replica_device_setter(*args: object, **kwargs: object) -> str:

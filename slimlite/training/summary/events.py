@@ -1,4 +1,4 @@
-"""TensorBoard's event files, and the messages in them."""
+"""TensorBoard's event files."""
 
 from __future__ import annotations
 
@@ -14,105 +14,35 @@ from typing import Any, BinaryIO
 import numpy as np
 from typing_extensions import Self
 
+from slimlite import protos
 from slimlite._paths import local_path
 from slimlite.checkpoint.crc import masked_crc
-from slimlite.checkpoint.schema import Schema
 from slimlite.errors import DataLossError, NotFoundError
 from slimlite.graph import Graph, Operand
 from slimlite.scoping import warn
 
-__all__ = ["MESSAGES", "NOT_FINITE_HISTOGRAM", "FileWriter", "mark_start", "summary_iterator"]
+__all__ = ["NOT_FINITE_HISTOGRAM", "FileWriter", "mark_start", "summary_iterator"]
 
 NOT_FINITE_HISTOGRAM = "in summary histogram for"
 
-MESSAGES = Schema(
-    "events",
-    {
-        "Event": {
-            "wall_time": (1, "double"),
-            "step": (2, "int64"),
-            "file_version": (3, "string"),
-            "graph_def": (4, "bytes"),
-            "summary": (5, "Summary"),
-            "session_log": (7, "SessionLog"),
-        },
-        "SessionLog": {
-            "status": (1, "int32"),
-            "checkpoint_path": (2, "string"),
-            "msg": (3, "string"),
-        },
-        "Summary": {"value": (1, "repeated Value")},
-        "Value": {
-            "tag": (1, "string"),
-            "simple_value": (2, "float"),
-            "image": (4, "Image"),
-            "histo": (5, "HistogramProto"),
-            "tensor": (8, "Strings"),
-            "metadata": (9, "Metadata"),
-        },
-        "Image": {
-            "height": (1, "int32"),
-            "width": (2, "int32"),
-            "colorspace": (3, "int32"),
-            "encoded_image_string": (4, "bytes"),
-        },
-        "HistogramProto": {
-            "min": (1, "double"),
-            "max": (2, "double"),
-            "num": (3, "double"),
-            "sum": (4, "double"),
-            "sum_squares": (5, "double"),
-            "bucket_limit": (6, "repeated double"),
-            "bucket": (7, "repeated double"),
-        },
-        "Strings": {
-            "dtype": (1, "int32"),
-            "tensor_shape": (2, "Shape"),
-            "string_val": (8, "repeated bytes"),
-        },
-        "Metadata": {"plugin_data": (1, "PluginData")},
-        "PluginData": {"plugin_name": (1, "string"), "content": (2, "bytes")},
-        "Shape": {"dim": (2, "repeated Dim"), "unknown_rank": (3, "bool")},
-        "Dim": {"size": (1, "int64")},
-        "GraphDef": {"node": (1, "repeated NodeDef")},
-        "NodeDef": {
-            "name": (1, "string"),
-            "op": (2, "string"),
-            "input": (3, "repeated string"),
-            "attr": (5, "repeated Attr"),
-        },
-        "Attr": {"key": (1, "string"), "value": (2, "AttrValue")},
-        "AttrValue": {"list": (1, "Shapes")},
-        "Shapes": {"shape": (7, "repeated Shape")},
-    },
-)
-
-_NESTED: dict[str, dict[str, int | None]] = {
-    "Event": {},
-    "HistogramProto": {},
-    "SessionLog": {"START": 1, "STOP": 2, "CHECKPOINT": 3},
-    "Summary": {"Value": None, "Image": None},
-}
 _file_numbers = itertools.count()
 
 
 def __getattr__(name: str) -> Any:
     """The classes `Summary`, `Event`, `HistogramProto` and `SessionLog`, made on first use."""
-    if name not in _NESTED:
+    if name not in ("Event", "HistogramProto", "SessionLog", "Summary"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    for inner, value in _NESTED[name].items():
-        setattr(MESSAGES[name], inner, value or MESSAGES[inner])
-    return MESSAGES[name]
+    return getattr(protos, name)
 
 
 def _graph_def(graph: Graph) -> bytes:
     """Names, types, edges and shapes: enough for TensorBoard to draw, and not enough to run."""
-    drawing = MESSAGES["GraphDef"]()
+    drawing = protos.GraphDef()
     for op in graph.get_operations():
         inputs = [tensor.name.removesuffix(":0") for tensor in op.inputs]
         inputs += [f"^{earlier.name}" for earlier in op.control_inputs]
         node = drawing.node.add(name=op.name, op=op.type, input=inputs)
-        shapes = node.attr.add(key="_output_shapes").value.list.shape
+        shapes = node.attr["_output_shapes"].list.shape
         for tensor in op.outputs:
             sizes = [{"size": -1 if size is None else size} for size in tensor.sizes or ()]
             shapes.add(dim=sizes, unknown_rank=tensor.sizes is None)
@@ -138,6 +68,7 @@ class FileWriter:
         graph_def: The same, given as `session.graph_def`.
         filename_suffix: The end of the file's name.
 
+    If the folder is removed, the next event makes it again.
     Each event reaches the file at once, so `max_queue`, `flush_secs` and `session` have no effect.
     """
 
@@ -167,13 +98,13 @@ class FileWriter:
     def reopen(self) -> None:
         """After `close`, go on in a new file."""
         if self._path is None:
-            os.makedirs(self._logdir or os.curdir, exist_ok=True)
             # TensorBoard reads a folder's files in the order of their names.
             seconds, nanoseconds = divmod(time.time_ns(), 10**9)
             unique = f"{nanoseconds:09d}.{platform.node()}.{os.getpid()}.{next(_file_numbers)}"
             name = f"events.out.tfevents.{seconds}.{unique}{self._suffix}"
-            self._path = os.path.join(self._logdir, name)
-            self._add(None, file_version="brain.Event:2")
+            path = os.path.abspath(os.path.join(self._logdir, name))
+            _append(path, b"")
+            self._path = path
 
     def add_summary(self, summary: Any, global_step: int | None = None) -> None:
         """Write the value of a summary tensor, or a `Summary` message."""
@@ -186,7 +117,7 @@ class FileWriter:
                 f"add_summary needs the bytes that running a summary gives, not {summary!r}."
             )
         data = summary if isinstance(summary, bytes) else summary.SerializeToString()
-        self._add(global_step, summary=MESSAGES.parse("Summary", bytes(data)))
+        self._add(global_step, summary=protos.parse(protos.Summary, bytes(data)))
 
     def add_graph(
         self, graph: Graph | None, global_step: int | None = None, graph_def: Any = None
@@ -196,22 +127,20 @@ class FileWriter:
 
     def add_session_log(self, session_log: Any, global_step: int | None = None) -> None:
         """Write a `SessionLog`. At a START, TensorBoard drops what it has from that step on."""
-        self._add(global_step, session_log=session_log)
+        self._add(global_step, session_log=protos.copy_of(protos.SessionLog, session_log))
 
     def _add(self, step: int | None, **content: Any) -> None:
         step = None if step is None else int(step)
-        self.add_event(MESSAGES["Event"](wall_time=time.time(), step=step, **content))
+        self.add_event(protos.Event(wall_time=time.time(), step=step, **content))
 
     def add_event(self, event: Any) -> None:
         """Write an `Event` message."""
-        data = event.SerializeToString()
-        record = _checked(struct.pack("<Q", len(data))) + _checked(data)
+        record = _record(event)
         with self._lock:
             if self._path is None:
                 warn("This FileWriter is closed, so the event is dropped. Call reopen() first.")
                 return
-            with open(self._path, "ab") as file:
-                file.write(record)
+            _append(self._path, record)
 
     def flush(self) -> None:
         """Nothing is ever waiting, so this returns at once."""
@@ -233,7 +162,21 @@ def mark_start(writer: Any, step: int) -> None:
 
     A folder's first run needs the mark too, since TensorBoard passes over the first that it meets.
     """
-    writer.add_session_log(MESSAGES["SessionLog"](status=_NESTED["SessionLog"]["START"]), step)
+    writer.add_session_log(protos.SessionLog(status="START"), step)
+
+
+def _record(event: protos.Message) -> bytes:
+    data = event.SerializeToString()
+    return _checked(struct.pack("<Q", len(data))) + _checked(data)
+
+
+def _append(path: str, record: bytes) -> None:
+    """Add to an event file, beginning it anew if the logs were cleared while the program ran."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "ab") as file:
+        if not file.tell():
+            file.write(_record(protos.Event(wall_time=time.time(), file_version="brain.Event:2")))
+        file.write(record)
 
 
 def _checked(data: bytes) -> bytes:
@@ -261,4 +204,4 @@ def summary_iterator(path: str | os.PathLike[str]) -> Iterator[Any]:
             data = _read_checked(file, struct.unpack("<Q", header)[0])
             if data is None:
                 return
-            yield MESSAGES.parse("Event", data)
+            yield protos.parse(protos.Event, data)

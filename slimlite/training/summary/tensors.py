@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from slimlite import protos
 from slimlite._types import Array
 from slimlite.graph import (
     DType,
@@ -25,12 +26,11 @@ from slimlite.graph import (
 )
 from slimlite.graph.sizes import Sizes, count, show
 from slimlite.ops.base import Op
-from slimlite.training.summary.events import MESSAGES, NOT_FINITE_HISTOGRAM, FileWriter
+from slimlite.training.summary.events import NOT_FINITE_HISTOGRAM, FileWriter
 
 __all__ = ["FileWriter", "histogram", "image", "merge", "merge_all", "scalar", "text"]
 
 _PNG_COLOR_TYPES = {1: 0, 3: 2, 4: 6}
-_DT_STRING = 7
 
 
 class _Summary(Op):
@@ -51,7 +51,7 @@ class _Summary(Op):
 
     def compute(self, x: Array) -> Array:
         values = [{"tag": self.tag, **fields} for fields in self.values(x)]
-        return np.array(MESSAGES["Summary"](value=values).SerializeToString(), object)
+        return np.array(protos.Summary(value=values).SerializeToString(), object)
 
 
 class ScalarSummary(_Summary):
@@ -144,7 +144,7 @@ class TextSummary(_Summary):
         strings = [each.encode() if isinstance(each, str) else each for each in x.flat]
         shape = {"dim": [{"size": size} for size in x.shape]}
         yield {
-            "tensor": {"dtype": _DT_STRING, "tensor_shape": shape, "string_val": strings},
+            "tensor": {"dtype": "DT_STRING", "tensor_shape": shape, "string_val": strings},
             "metadata": {"plugin_data": {"plugin_name": "text"}},
         }
 

@@ -1,6 +1,7 @@
 """Event files, as the real TensorBoard reads them."""
 
 import io
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -113,6 +114,24 @@ def test_a_closed_writer_warns_until_it_is_reopened(tmp_path):
     writer.reopen()
     writer.add_summary(value, 2)
     assert (scalars(tmp_path, "a"), len(list(tmp_path.glob("*.x")))) == ([(2, 1)], 2)
+
+
+def test_a_writer_outlives_its_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    writer, value = summary.FileWriter("logs"), summary.scalar("a", 1).eval()
+    shutil.rmtree("logs")
+    monkeypatch.chdir(tmp_path.parent)
+    writer.add_summary(value, 2)
+    board = read(tmp_path / "logs")
+    assert ([e.step for e in board.Scalars("a")], board.file_version) == ([2], 2)
+
+
+def test_events_say_which_field_they_hold(tmp_path):
+    summary.FileWriter(tmp_path).add_summary(summary.scalar("a", 0).eval())
+    first, second = tf.train.summary_iterator(*tmp_path.iterdir())
+    assert (first.WhichOneof("what"), second.WhichOneof("what")) == ("file_version", "summary")
+    assert second.summary.value[0].WhichOneof("value") == "simple_value"
+    assert not second.HasField("meta_graph_def")
 
 
 def test_reading_passes_over_a_cut_end_and_refuses_damage(tmp_path):
