@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 from slimlite._types import Array
 from slimlite.graph.dtypes import DType
+from slimlite.graph.registry import own_schema
+from slimlite.graph.schema import Schema
 from slimlite.graph.sizes import Sizes
 
-__all__ = ["Definition", "Spec"]
+__all__ = ["Definition", "Spec", "field_names", "fields_of"]
 
 
 class Spec(Protocol):
@@ -25,7 +28,7 @@ class Definition:
     Attributes:
         signature: A letter for each input. "T" inputs share one dtype; "V" is a variable of that
             dtype, which the kernel gets as a `Cell`; "I" is an integer; "B" a bool; "A" anything.
-            A final "*" repeats the letter before it.
+            A "*" repeats the letter before it, as in "T*I".
         accepts: The NumPy kinds that "T" may have.
         several: The op has a list of outputs, so `shape`, `output_dtype` and `compute` give lists.
         stateful: The op is not a pure function of its inputs, so it is never folded or cached.
@@ -34,6 +37,8 @@ class Definition:
         broadcasts: Inputs are broadcast, so `gradients` sums each gradient back to their shapes.
         moves: The kernel only moves the elements of its "T" inputs, so it also works on shapes that
             are partly known.
+        is_fed: The op is a placeholder, whose value a feed gives or may give.
+        is_variable: The op is a variable, which a "V" input must be.
     """
 
     signature = "T*"
@@ -44,16 +49,25 @@ class Definition:
     contextual = False
     broadcasts = False
     moves = False
+    is_fed = False
+    is_variable = False
+    _version: str | None = None  # Which of its class's declared types it has, if not the first.
+
+    @property
+    def schema(self) -> Schema | None:
+        """TensorFlow's definition of the op. A user's op has none, whatever its name or base."""
+        return own_schema(type(self), self._version)
 
     @property
     def type(self) -> str:
-        """TensorFlow's name for the op type."""
-        return type(self).__name__
+        """The name of the op type, for people to read. Code knows an op by its class."""
+        schema = self.schema
+        return type(self).__name__ if schema is None else schema.type
 
     def roles(self, count: int) -> str:
         """The signature's letter for each of `count` inputs."""
-        letters = self.signature.rstrip("*")
-        return letters[:count].ljust(count, letters[-1:] or "A")
+        head, _, tail = self.signature.partition("*")
+        return head[: count - len(tail)].ljust(count - len(tail), head[-1:] or "A") + tail
 
     def output_dtype(self, *inputs: DType) -> DType | Sequence[DType]:
         """The output's dtype: by default that of the "T" inputs."""
@@ -78,3 +92,15 @@ class Definition:
         An op with several outputs gets one `dy` for each, None for those that were not used.
         """
         raise NotImplementedError
+
+
+def field_names(kind: type) -> list[str]:
+    """The names of an op class's annotated fields."""
+    return (
+        [each.name for each in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    )
+
+
+def fields_of(definition: Definition) -> dict[str, Any]:
+    """An op's fields. Two ops of one class with equal fields compute the same function."""
+    return {name: getattr(definition, name) for name in field_names(type(definition))}

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from slimlite.errors import UnimplementedError
-from slimlite.graph.definition import Definition
+from slimlite.graph.definition import Definition, fields_of
 from slimlite.graph.hooks import hooks
+from slimlite.graph.schema import REQUIRED
 from slimlite.graph.tensor import Tensor
 from slimlite.scoping import current_call, user_site
 
@@ -56,7 +57,7 @@ class Operation:
         self.guard = guard
         self.site = user_site()
         self.call = current_call()
-        self.needs_feed: bool = definition.type.startswith("Placeholder") or any(
+        self.needs_feed: bool = definition.is_fed or any(
             op.needs_feed for op in self.dependencies()
         )
         self._attributes = outputs
@@ -95,16 +96,28 @@ class Operation:
         yield from self.control_inputs
         yield from (predicate.op for predicate, _ in self.guard)
 
+    def attributes(self) -> dict[str, Any]:
+        """Every attribute in the op's schema. An op without one has its fields, and `T`."""
+        definition, schema = self.definition, self.definition.schema
+        if schema is None:
+            found = {name: y.dtype for name in ("T", "dtype") for y in self.outputs[:1]}
+            return found | fields_of(definition)
+        held = {
+            name: value
+            for name, each in schema.attributes.items()
+            if (value := getattr(definition, each.field, REQUIRED)) is not REQUIRED
+        }
+        found = {name: each.default for name, each in schema.attributes.items()} | held
+        for arguments, tensors in ((schema.outputs, self.outputs), (schema.inputs, self.inputs)):
+            found |= schema.implied(arguments, [each.dtype for each in tensors], held)
+        return found
+
     def get_attr(self, name: str) -> Any:
         """An attribute such as "strides", in the form that TensorFlow gives it."""
-        if name in ("T", "dtype") and not hasattr(self.definition, name) and self.outputs:
-            return self.outputs[0].dtype
-        if name not in vars(self.definition):
+        found = self.attributes()
+        if name not in found:
             raise ValueError(f"Operation {self.name!r} has no attr named {name!r}.")
-        value = getattr(self.definition, name)
-        if isinstance(value, str):
-            return value.encode()
-        return list(value) if isinstance(value, tuple) else value
+        return _as_in_tensorflow(found[name])
 
     def run(self, feed_dict: Mapping[Any, Any] | None = None, session: Any = None) -> None:
         """Run the op in `session`, or else in the one that `slim.run` uses."""
@@ -112,6 +125,12 @@ class Operation:
 
     def __repr__(self) -> str:
         return f"<Operation {self.name!r} type={self.type}>"
+
+
+def _as_in_tensorflow(value: object) -> object:
+    if isinstance(value, tuple):
+        return [_as_in_tensorflow(item) for item in value]
+    return value.encode(errors="surrogateescape") if isinstance(value, str) else value
 
 
 def ancestors(

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from typing_extensions import dataclass_transform
+from typing_extensions import Self, dataclass_transform
 
 from slimlite._types import Array
 from slimlite.graph import (
@@ -26,7 +27,10 @@ from slimlite.graph import (
     graph_of,
     name_scope,
 )
+from slimlite.graph.definition import field_names
 from slimlite.graph.hooks import hooks
+from slimlite.graph.registry import declare
+from slimlite.graph.schema import Attributes
 from slimlite.graph.sizes import Sizes, as_int, count, defined, show
 from slimlite.ops.core.conversion import holds_tensors, to_array
 
@@ -37,6 +41,7 @@ __all__ = [
     "constant_value",
     "convert_to_tensor",
     "convert_together",
+    "declare",
     "describe_inputs",
     "either",
     "known_entries",
@@ -45,6 +50,7 @@ __all__ = [
 ]
 
 T = TypeVar("T")
+Kind = TypeVar("Kind", bound="Op")
 
 _MOST_FOLDED = 64  # Enough for shapes and paddings; images are never computed while building.
 
@@ -54,11 +60,38 @@ class Op(Definition):
     """A `Definition` that can add itself to a graph: `Reshape()(x, shape, name=name)`.
 
     Annotated fields of a subclass are the op's attributes, as in a dataclass.
+
+    Attributes:
+        derived: Attributes of the schema that are properties, not fields. `from_attributes` is
+            given these too.
     """
+
+    derived: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         if cls.__annotations__:
             dataclasses.dataclass(eq=False, repr=False)(cls)
+
+    @classmethod
+    def from_attributes(cls, op_type: str, attributes: Attributes) -> Self:
+        """The op of a declared type, from the attributes that are its fields or `derived`."""
+        return cls(**attributes).as_type(op_type)
+
+    def as_type(self, op_type: str) -> Self:
+        """The same op as another of its class's declared types, such as "AddV2" for "Add"."""
+        if op_type == self.type:
+            return self
+        other = copy.copy(self)
+        other._version = op_type
+        return other
+
+    def sibling(self, kind: type[Kind]) -> Kind:
+        """An op of another class, such as this one's gradient, with this one's attributes."""
+        return kind(**{name: getattr(self, name) for name in field_names(kind)})
+
+    def lowered(self, *inputs: Tensor) -> Sequence[Tensor] | None:
+        """The outputs made from other ops, if TensorFlow has no such op; otherwise None."""
+        return None
 
     def __call__(self, *inputs: TensorLike, name: str | None = None) -> Tensor:
         """Add the op, and return its first output."""
@@ -159,7 +192,7 @@ class Op(Definition):
                     f"{name} ({self.type}) cannot take {tensor.name}, which is {tensor.dtype}. "
                     f"Cast it to {wanted}."
                 )
-            if role == "V" and tensor.op.type != "VariableV2":
+            if role == "V" and not tensor.op.definition.is_variable:
                 raise TypeError(f"{name} ({self.type}) needs a variable, not {tensor.name}.")
             if role in "TV":
                 first = tensor if first is None else first
@@ -230,6 +263,7 @@ def describe_inputs(shapes: Sequence[Sizes]) -> str:
     return f" on {listed}" if shapes else ""
 
 
+@declare("Const(; value: tensor) -> output: dtype")
 class Const(Op):
     """A fixed value."""
 

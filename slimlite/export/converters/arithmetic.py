@@ -27,7 +27,6 @@ _RENAMED = {
     "LogicalAnd": "And",
     "LogicalNot": "Not",
     "LogicalOr": "Or",
-    "LogicalXor": "Xor",
     "Maximum": "Max",
     "Minimum": "Min",
     "RealDiv": "Div",

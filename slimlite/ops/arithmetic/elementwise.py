@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -14,12 +14,53 @@ from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, dtypes, n
 from slimlite.graph.sizes import Sizes, broadcast, merge
 from slimlite.kernels.plain.pointwise import CURVES
 from slimlite.ops.arrays import selection
-from slimlite.ops.base import Op, convert_to_tensor, convert_together
+from slimlite.ops.base import Op, convert_to_tensor, convert_together, declare
 from slimlite.ops.core import sources
 
 __all__ = [
+    "Abs",
+    "Add",
+    "AddN",
     "Binary",
+    "Ceil",
+    "Cos",
     "Elementwise",
+    "Equal",
+    "Erf",
+    "Exp",
+    "Floor",
+    "FloorDiv",
+    "FloorMod",
+    "Greater",
+    "GreaterEqual",
+    "IsFinite",
+    "IsInf",
+    "IsNan",
+    "Less",
+    "LessEqual",
+    "Log",
+    "Log1p",
+    "LogicalAnd",
+    "LogicalNot",
+    "LogicalOr",
+    "Maximum",
+    "Minimum",
+    "Mul",
+    "Neg",
+    "NotEqual",
+    "Pow",
+    "RealDiv",
+    "Reciprocal",
+    "Round",
+    "Rsqrt",
+    "Sigmoid",
+    "Sign",
+    "Sin",
+    "Sqrt",
+    "Square",
+    "SquaredDifference",
+    "Sub",
+    "Tanh",
     "Unary",
     "abs_",
     "add",
@@ -28,6 +69,7 @@ __all__ = [
     "ceil",
     "clip_by_value",
     "cos",
+    "define",
     "div",
     "divide",
     "equal",
@@ -71,6 +113,8 @@ __all__ = [
     "unary",
 ]
 
+Function = TypeVar("Function", bound=Callable[..., Tensor])
+Kernel = Callable[..., Any]
 Derivative = Callable[..., Any] | None
 """`derivative(dy, *inputs, output)` gives the gradient for one input; None means it has none."""
 
@@ -94,10 +138,13 @@ class Elementwise(Op):
         return broadcast(each.sizes for each in inputs)
 
 
-def _define(
-    kind: str, kernel: Callable[..., Any], accepts: str, derivatives: tuple[Derivative, ...]
-) -> Op:
-    """An op type. One with no derivatives at all is a test, and gives bools."""
+def define(
+    types: str, inputs: str, kernel: Kernel, accepts: str, *derivatives: Derivative
+) -> type[Elementwise]:
+    """An op class for one schema, or for some types whose inputs are all alike.
+
+    One with no derivatives at all is a test, and gives bools.
+    """
 
     class Row(Elementwise):
         compute = staticmethod(kernel)
@@ -108,35 +155,30 @@ def _define(
         def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
             return [each and each(dy, *op.inputs, *op.outputs) for each in derivatives]
 
-    Row.__name__ = Row.__qualname__ = kind
+    listed = ", ".join(f"{name}: {'bool' if accepts == BOOLS else 'T'}" for name in inputs.split())
+    output = f"{'y' if inputs == 'x' else 'z'}: {'T' if derivatives else 'bool'}"
+    texts = [types] if "(" in types else [f"{each}({listed}) -> {output}" for each in types.split()]
+    Row.__name__ = Row.__qualname__ = texts[0].partition("(")[0]
     Row.accepts, Row.broadcasts = accepts, len(derivatives) > 1
-    return Row()
+    return declare(*texts)(Row)
 
 
-def _named(function: Any, name: str, doc: str) -> Any:
+def _named(function: Function, name: str, doc: str) -> Function:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
     return function
 
 
-def unary(
-    name: str, kind: str, kernel: Callable[..., Any], accepts: str, *derivative: Derivative
-) -> Unary:
-    """Define an op of one input, and return its public function."""
-    op = _define(kind, kernel, accepts, derivative)
-    function: Unary = _named(
-        lambda x, name=None: op(x, name=name), name, f"{kind} of each element."
-    )
-    return function
+def unary(name: str, kind: type[Elementwise]) -> Unary:
+    """The public function for an op of one input."""
+    op = kind()
+    return _named(lambda x, name=None: op(x, name=name), name, f"{op.type} of each element.")
 
 
-def binary(
-    name: str, kind: str, kernel: Callable[..., Any], accepts: str, *derivatives: Derivative
-) -> Binary:
-    """Define an op of two inputs, and return its public function."""
-    op, doc = _define(kind, kernel, accepts, derivatives), f"{kind} of `x` and `y`, broadcast."
-    function: Binary = _named(lambda x, y, name=None: op(x, y, name=name), name, doc)
-    return function
+def binary(name: str, kind: type[Elementwise]) -> Binary:
+    """The public function for an op of two inputs."""
+    op, doc = kind(), f"{kind.__name__} of `x` and `y`, broadcast."
+    return _named(lambda x, y, name=None: op(x, y, name=name), name, doc)
 
 
 def integer_safe(kernel: Callable[[Array, Array], Any]) -> Callable[[Array, Array], Any]:
@@ -156,92 +198,134 @@ def _only(condition: Tensor, dy: Tensor) -> Tensor:
 
 _erf = np.vectorize(math.erf, otypes=[float])
 
-negative = unary("negative", "Neg", np.negative, NUMBERS, lambda dy, x, y: -dy)
-abs_ = unary("abs", "Abs", np.abs, REALS, lambda dy, x, y: dy * sign(x))
-square = unary("square", "Square", np.square, NUMBERS, lambda dy, x, y: dy * (x * 2))
-sqrt = unary("sqrt", "Sqrt", np.sqrt, FLOATS, lambda dy, x, y: dy * 0.5 / y)
-rsqrt = unary("rsqrt", "Rsqrt", lambda x: 1 / np.sqrt(x), FLOATS, lambda dy, x, y: dy * y**3 * -0.5)
-reciprocal = unary("reciprocal", "Reciprocal", np.reciprocal, FLOATS, lambda dy, x, y: -dy * y * y)
-exp = unary("exp", "Exp", np.exp, FLOATS, lambda dy, x, y: dy * y)
-log = unary("log", "Log", np.log, FLOATS, lambda dy, x, y: dy / x)
-log1p = unary("log1p", "Log1p", np.log1p, FLOATS, lambda dy, x, y: dy / (1 + x))
-sin = unary("sin", "Sin", np.sin, FLOATS, lambda dy, x, y: dy * cos(x))
-cos: Unary = unary("cos", "Cos", np.cos, FLOATS, lambda dy, x, y: -dy * sin(x))
-tanh = unary("tanh", "Tanh", np.tanh, FLOATS, lambda dy, x, y: dy * (1 - y * y))
-sigmoid = unary("sigmoid", "Sigmoid", CURVES["Sigmoid"], FLOATS, lambda dy, x, y: dy * y * (1 - y))
-erf = unary("erf", "Erf", _erf, FLOATS, lambda dy, x, y: dy * exp(-x * x) * (2 / math.pi**0.5))
-sign: Unary = unary("sign", "Sign", np.sign, REALS, lambda dy, x, y: dy * 0)
-floor = unary("floor", "Floor", np.floor, FLOATS, None)
-ceil = unary("ceil", "Ceil", np.ceil, FLOATS, None)
-_round = unary("round", "Round", np.round, REALS, None)
-is_nan = unary("is_nan", "IsNan", np.isnan, FLOATS)
-is_inf = unary("is_inf", "IsInf", np.isinf, FLOATS)
-is_finite = unary("is_finite", "IsFinite", np.isfinite, FLOATS)
-logical_not = unary("logical_not", "LogicalNot", np.logical_not, BOOLS)
+Neg = define("Neg", "x", np.negative, NUMBERS, lambda dy, x, y: -dy)
+Abs = define("Abs", "x", np.abs, REALS, lambda dy, x, y: dy * sign(x))
+Square = define("Square", "x", np.square, NUMBERS, lambda dy, x, y: dy * (x * 2))
+Sqrt = define("Sqrt", "x", np.sqrt, FLOATS, lambda dy, x, y: dy * 0.5 / y)
+Rsqrt = define("Rsqrt", "x", lambda x: 1 / np.sqrt(x), FLOATS, lambda dy, x, y: dy * y**3 * -0.5)
+Reciprocal = define("Reciprocal Inv", "x", np.reciprocal, FLOATS, lambda dy, x, y: -dy * y * y)
+Exp = define("Exp", "x", np.exp, FLOATS, lambda dy, x, y: dy * y)
+Log = define("Log", "x", np.log, FLOATS, lambda dy, x, y: dy / x)
+Log1p = define("Log1p", "x", np.log1p, FLOATS, lambda dy, x, y: dy / (1 + x))
+Sin = define("Sin", "x", np.sin, FLOATS, lambda dy, x, y: dy * cos(x))
+Cos = define("Cos", "x", np.cos, FLOATS, lambda dy, x, y: -dy * sin(x))
+Tanh = define("Tanh", "x", np.tanh, FLOATS, lambda dy, x, y: dy * (1 - y * y))
+Sigmoid = define("Sigmoid", "x", CURVES["Sigmoid"], FLOATS, lambda dy, x, y: dy * y * (1 - y))
+Erf = define("Erf", "x", _erf, FLOATS, lambda dy, x, y: dy * exp(-x * x) * (2 / math.pi**0.5))
+Sign = define("Sign", "x", np.sign, REALS, lambda dy, x, y: dy * 0)
+Floor = define("Floor", "x", np.floor, FLOATS, None)
+Ceil = define("Ceil", "x", np.ceil, FLOATS, None)
+Round = define("Round", "x", np.round, REALS, None)
+IsNan = define("IsNan", "x", np.isnan, FLOATS)
+IsInf = define("IsInf", "x", np.isinf, FLOATS)
+IsFinite = define("IsFinite", "x", np.isfinite, FLOATS)
+LogicalNot = define("LogicalNot", "x", np.logical_not, BOOLS)
 
-add = binary("add", "Add", np.add, NUMBERS, lambda dz, *_: dz, lambda dz, *_: dz)
-subtract = binary("subtract", "Sub", np.subtract, NUMBERS, lambda dz, *_: dz, lambda dz, *_: -dz)
-multiply = binary(
-    "multiply", "Mul", np.multiply, NUMBERS, lambda dz, x, y, z: dz * y, lambda dz, x, y, z: dz * x
+Add = define("Add AddV2", "x y", np.add, NUMBERS, lambda dz, *_: dz, lambda dz, *_: dz)
+Sub = define("Sub", "x y", np.subtract, NUMBERS, lambda dz, *_: dz, lambda dz, *_: -dz)
+Mul = define(
+    "Mul", "x y", np.multiply, NUMBERS, lambda dz, x, y, z: dz * y, lambda dz, x, y, z: dz * x
 )
-realdiv = binary(
-    "realdiv",
-    "RealDiv",
-    np.divide,
-    "fc",
-    lambda dz, x, y, z: dz / y,
-    lambda dz, x, y, z: -dz * z / y,
+RealDiv = define(
+    "RealDiv", "x y", np.divide, "fc", lambda dz, x, y, z: dz / y, lambda dz, x, y, z: -dz * z / y
 )
-_floordiv = binary("floordiv", "FloorDiv", integer_safe(np.floor_divide), REALS, None, None)
-floormod = binary(
-    "floormod",
+FloorDiv = define("FloorDiv", "x y", integer_safe(np.floor_divide), REALS, None, None)
+FloorMod = define(
     "FloorMod",
+    "x y",
     integer_safe(np.mod),
     REALS,
     lambda dz, x, y, z: dz,
     lambda dz, x, y, z: -dz * (x // y),
 )
-pow_ = binary(
-    "pow",
+Pow = define(
     "Pow",
+    "x y",
     np.power,
     NUMBERS,
     lambda dz, x, y, z: dz * y * x ** (y - 1),
     lambda dz, x, y, z: dz * z * log(selection.where_v2(x > 0, x, 1)),
 )
-squared_difference = binary(
-    "squared_difference",
+SquaredDifference = define(
     "SquaredDifference",
+    "x y",
     lambda x, y: np.square(x - y),
     REALS,
     lambda dz, x, y, z: dz * 2 * (x - y),
     lambda dz, x, y, z: dz * 2 * (y - x),
 )
-maximum = binary(
-    "maximum",
+Maximum = define(
     "Maximum",
+    "x y",
     np.maximum,
     REALS,
     lambda dz, x, y, z: _only(x >= y, dz),
     lambda dz, x, y, z: _only(x < y, dz),
 )
-minimum = binary(
-    "minimum",
+Minimum = define(
     "Minimum",
+    "x y",
     np.minimum,
     REALS,
     lambda dz, x, y, z: _only(x <= y, dz),
     lambda dz, x, y, z: _only(x > y, dz),
 )
-equal = binary("equal", "Equal", np.equal, Op.accepts)
-not_equal = binary("not_equal", "NotEqual", np.not_equal, Op.accepts)
-less = binary("less", "Less", np.less, REALS)
-less_equal = binary("less_equal", "LessEqual", np.less_equal, REALS)
-greater = binary("greater", "Greater", np.greater, REALS)
-greater_equal = binary("greater_equal", "GreaterEqual", np.greater_equal, REALS)
-logical_and = binary("logical_and", "LogicalAnd", np.logical_and, BOOLS)
-logical_or = binary("logical_or", "LogicalOr", np.logical_or, BOOLS)
-_logical_xor = binary("logical_xor", "LogicalXor", np.logical_xor, BOOLS)
+Equal = define(
+    "Equal(x: T, y: T; incompatible_shape_error=True) -> z: bool", "x y", np.equal, Op.accepts
+)
+NotEqual = define(
+    "NotEqual(x: T, y: T; incompatible_shape_error=True) -> z: bool",
+    "x y",
+    np.not_equal,
+    Op.accepts,
+)
+Less = define("Less", "x y", np.less, REALS)
+LessEqual = define("LessEqual", "x y", np.less_equal, REALS)
+Greater = define("Greater", "x y", np.greater, REALS)
+GreaterEqual = define("GreaterEqual", "x y", np.greater_equal, REALS)
+LogicalAnd = define("LogicalAnd", "x y", np.logical_and, BOOLS)
+LogicalOr = define("LogicalOr", "x y", np.logical_or, BOOLS)
+
+negative: Unary = unary("negative", Neg)
+abs_: Unary = unary("abs", Abs)
+square: Unary = unary("square", Square)
+sqrt: Unary = unary("sqrt", Sqrt)
+rsqrt: Unary = unary("rsqrt", Rsqrt)
+reciprocal: Unary = unary("reciprocal", Reciprocal)
+exp: Unary = unary("exp", Exp)
+log: Unary = unary("log", Log)
+log1p: Unary = unary("log1p", Log1p)
+sin: Unary = unary("sin", Sin)
+cos: Unary = unary("cos", Cos)
+tanh: Unary = unary("tanh", Tanh)
+sigmoid: Unary = unary("sigmoid", Sigmoid)
+erf: Unary = unary("erf", Erf)
+sign: Unary = unary("sign", Sign)
+floor: Unary = unary("floor", Floor)
+ceil: Unary = unary("ceil", Ceil)
+_round: Unary = unary("round", Round)
+is_nan: Unary = unary("is_nan", IsNan)
+is_inf: Unary = unary("is_inf", IsInf)
+is_finite: Unary = unary("is_finite", IsFinite)
+logical_not: Unary = unary("logical_not", LogicalNot)
+add: Binary = binary("add", Add)
+subtract: Binary = binary("subtract", Sub)
+multiply: Binary = binary("multiply", Mul)
+realdiv: Binary = binary("realdiv", RealDiv)
+_floordiv: Binary = binary("floordiv", FloorDiv)
+floormod: Binary = binary("floormod", FloorMod)
+pow_: Binary = binary("pow", Pow)
+squared_difference: Binary = binary("squared_difference", SquaredDifference)
+maximum: Binary = binary("maximum", Maximum)
+minimum: Binary = binary("minimum", Minimum)
+equal: Binary = binary("equal", Equal)
+not_equal: Binary = binary("not_equal", NotEqual)
+less: Binary = binary("less", Less)
+less_equal: Binary = binary("less_equal", LessEqual)
+greater: Binary = binary("greater", Greater)
+greater_equal: Binary = binary("greater_equal", GreaterEqual)
+logical_and: Binary = binary("logical_and", LogicalAnd)
+logical_or: Binary = binary("logical_or", LogicalOr)
 
 
 def round_(x: TensorLike, name: str | None = None) -> Tensor:
@@ -252,7 +336,8 @@ def round_(x: TensorLike, name: str | None = None) -> Tensor:
 
 def logical_xor(x: TensorLike, y: TensorLike, name: str | None = "LogicalXor") -> Tensor:
     """Whether exactly one of `x` and `y` is true, broadcast."""
-    return _logical_xor(x, y, name=name)
+    with name_scope(name, "LogicalXor", [x, y]) as scope:
+        return logical_and(logical_or(x, y), logical_not(logical_and(x, y)), name=scope)
 
 
 def floordiv(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
@@ -285,6 +370,7 @@ def clip_by_value(
         return maximum(minimum(t, clip_value_max), clip_value_min, name=scope)
 
 
+@declare("AddN(inputs: N*T) -> sum: T")
 class AddN(Op):
     accepts = NUMBERS
 

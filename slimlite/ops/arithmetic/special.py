@@ -12,13 +12,34 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.graph import DTypeLike, Operation, Tensor, TensorLike, as_dtype, name_scope
 from slimlite.ops.arithmetic import elementwise, reductions
-from slimlite.ops.arithmetic.elementwise import FLOATS, REALS, Binary, Unary, binary, unary
+from slimlite.ops.arithmetic.elementwise import FLOATS, REALS, Binary, Unary, binary, define, unary
 from slimlite.ops.arrays import filling
 from slimlite.ops.base import Op, convert_to_tensor, convert_together
 from slimlite.ops.core import sources
 from slimlite.ops.neural import activations
 
 __all__ = [
+    "Acos",
+    "Acosh",
+    "Asin",
+    "Asinh",
+    "Atan",
+    "Atan2",
+    "Atanh",
+    "Cosh",
+    "DivNoNan",
+    "Erfc",
+    "Expm1",
+    "Lgamma",
+    "MulNoNan",
+    "Polygamma",
+    "Rint",
+    "Sinh",
+    "Tan",
+    "TruncateDiv",
+    "TruncateMod",
+    "Xdivy",
+    "Xlogy",
     "accumulate_n",
     "acos",
     "acosh",
@@ -103,79 +124,101 @@ def _unless_zero(x: Array, result: Array) -> Array:
 
 _rsqrt, _exp = elementwise.rsqrt, elementwise.exp
 
-tan = unary("tan", "Tan", np.tan, FLOATS, lambda dy, x, y: dy * (1 + y * y))
-asin = unary("asin", "Asin", np.arcsin, FLOATS, lambda dy, x, y: dy * _rsqrt(1 - x * x))
-acos = unary("acos", "Acos", np.arccos, FLOATS, lambda dy, x, y: -dy * _rsqrt(1 - x * x))
-atan = unary("atan", "Atan", np.arctan, FLOATS, lambda dy, x, y: dy / (1 + x * x))
-sinh = unary("sinh", "Sinh", np.sinh, FLOATS, lambda dy, x, y: dy * cosh(x))
-cosh: Unary = unary("cosh", "Cosh", np.cosh, FLOATS, lambda dy, x, y: dy * sinh(x))
-asinh = unary("asinh", "Asinh", np.arcsinh, FLOATS, lambda dy, x, y: dy / cosh(y))
-acosh = unary("acosh", "Acosh", np.arccosh, FLOATS, lambda dy, x, y: dy / sinh(y))
-atanh = unary("atanh", "Atanh", np.arctanh, FLOATS, lambda dy, x, y: dy / (1 - x * x))
-expm1 = unary("expm1", "Expm1", np.expm1, FLOATS, lambda dy, x, y: dy * _exp(x))
-erfc = unary(
-    "erfc", "Erfc", _each(math.erfc), FLOATS, lambda dy, x, y: dy * _exp(-x * x) * -2 / math.pi**0.5
+Tan = define("Tan", "x", np.tan, FLOATS, lambda dy, x, y: dy * (1 + y * y))
+Asin = define("Asin", "x", np.arcsin, FLOATS, lambda dy, x, y: dy * _rsqrt(1 - x * x))
+Acos = define("Acos", "x", np.arccos, FLOATS, lambda dy, x, y: -dy * _rsqrt(1 - x * x))
+Atan = define("Atan", "x", np.arctan, FLOATS, lambda dy, x, y: dy / (1 + x * x))
+Sinh = define("Sinh", "x", np.sinh, FLOATS, lambda dy, x, y: dy * cosh(x))
+Cosh = define("Cosh", "x", np.cosh, FLOATS, lambda dy, x, y: dy * sinh(x))
+Asinh = define("Asinh", "x", np.arcsinh, FLOATS, lambda dy, x, y: dy / cosh(y))
+Acosh = define("Acosh", "x", np.arccosh, FLOATS, lambda dy, x, y: dy / sinh(y))
+Atanh = define("Atanh", "x", np.arctanh, FLOATS, lambda dy, x, y: dy / (1 - x * x))
+Expm1 = define("Expm1", "x", np.expm1, FLOATS, lambda dy, x, y: dy * _exp(x))
+Erfc = define(
+    "Erfc", "x", _each(math.erfc), FLOATS, lambda dy, x, y: dy * _exp(-x * x) * -2 / math.pi**0.5
 )
-lgamma = unary("lgamma", "Lgamma", _each(_lgamma), FLOATS, lambda dy, x, y: dy * digamma(x))
-rint = unary("rint", "Rint", np.rint, FLOATS, None)
+Lgamma = define("Lgamma", "x", _each(_lgamma), FLOATS, lambda dy, x, y: dy * digamma(x))
+Rint = define("Rint", "x", np.rint, FLOATS, None)
 
-_atan2 = binary(
-    "atan2",
+Atan2 = define(
     "Atan2",
+    "y x",
     np.arctan2,
     FLOATS,
     lambda dz, y, x, z: dz * x / (x * x + y * y),
     lambda dz, y, x, z: -dz * y / (x * x + y * y),
 )
-_div_no_nan: Binary = binary(
-    "div_no_nan",
+DivNoNan = define(
     "DivNoNan",
+    "x y",
     lambda x, y: _unless_zero(y, x / y),
     FLOATS,
     lambda dz, x, y, z: _div_no_nan(dz, y),
     lambda dz, x, y, z: -dz * _div_no_nan(z, y),
 )
-_mul_no_nan: Binary = binary(
-    "multiply_no_nan",
+MulNoNan = define(
     "MulNoNan",
+    "x y",
     lambda x, y: _unless_zero(y, x * y),
     FLOATS,
     lambda dz, x, y, z: _mul_no_nan(dz, y),
     lambda dz, x, y, z: _mul_no_nan(x, dz),
 )
-xdivy: Binary = binary(
-    "xdivy",
+Xdivy = define(
     "Xdivy",
+    "x y",
     lambda x, y: _unless_zero(x, x / y),
     FLOATS,
     lambda dz, x, y, z: dz * xdivy(_is_nonzero(x), y),
     lambda dz, x, y, z: -dz * xdivy(x, y * y),
 )
-xlogy: Binary = binary(
-    "xlogy",
+Xlogy = define(
     "Xlogy",
+    "x y",
     lambda x, y: _unless_zero(x, x * np.log(y)),
     FLOATS,
     lambda dz, x, y, z: dz * xlogy(_is_nonzero(x), y),
     lambda dz, x, y, z: dz * xdivy(x, y),
 )
-truncatediv = binary("truncatediv", "TruncateDiv", _truncated_quotient, "iu", None, None)
-truncatemod = binary(
-    "truncatemod",
-    "TruncateMod",
+TruncateDiv = define("TruncateDiv", "x y", _truncated_quotient, "iu", None, None)
+TruncateMod = define(
+    "TruncateMod Mod",
+    "x y",
     _truncated_remainder,
     REALS,
     lambda dz, x, y, z: dz,
     lambda dz, x, y, z: dz * (z - x) / y,
 )
-_polygamma_op: Binary = binary(
-    "polygamma",
+Polygamma = define(
     "Polygamma",
+    "a x",
     np.vectorize(_polygamma, otypes=[float]),
     FLOATS,
     None,
     lambda dz, a, x, z: dz * _polygamma_op(a + 1, x),
 )
+
+tan: Unary = unary("tan", Tan)
+asin: Unary = unary("asin", Asin)
+acos: Unary = unary("acos", Acos)
+atan: Unary = unary("atan", Atan)
+sinh: Unary = unary("sinh", Sinh)
+cosh: Unary = unary("cosh", Cosh)
+asinh: Unary = unary("asinh", Asinh)
+acosh: Unary = unary("acosh", Acosh)
+atanh: Unary = unary("atanh", Atanh)
+expm1: Unary = unary("expm1", Expm1)
+erfc: Unary = unary("erfc", Erfc)
+lgamma: Unary = unary("lgamma", Lgamma)
+rint: Unary = unary("rint", Rint)
+_atan2: Binary = binary("atan2", Atan2)
+_div_no_nan: Binary = binary("div_no_nan", DivNoNan)
+_mul_no_nan: Binary = binary("multiply_no_nan", MulNoNan)
+xdivy: Binary = binary("xdivy", Xdivy)
+xlogy: Binary = binary("xlogy", Xlogy)
+truncatediv: Binary = binary("truncatediv", TruncateDiv)
+truncatemod: Binary = binary("truncatemod", TruncateMod)
+_polygamma_op: Binary = binary("polygamma", Polygamma)
 
 
 def _is_nonzero(x: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ from slimlite.graph import (
     dtypes,
 )
 from slimlite.graph.sizes import Sizes, count, defined, merge, show, with_rank
-from slimlite.ops.base import Op, constant, convert_to_tensor
+from slimlite.ops.base import Op, constant, convert_to_tensor, declare
 
 __all__ = [
     "Typed",
@@ -54,8 +54,13 @@ class Typed(Op):
         return self.dtype
 
 
+@declare(
+    "Placeholder(; shape as sizes: shape = None) -> output: dtype",
+    "PlaceholderV2(; shape as sizes: shape) -> output: dtype",
+)
 class Placeholder(Typed):
     sizes: Sizes
+    is_fed = True
     stateful = True
 
     def shape(self) -> Sizes:
@@ -73,6 +78,7 @@ def placeholder(dtype: DTypeLike, shape: Any = None, name: str | None = None) ->
     return Placeholder(as_dtype(dtype), as_sizes(shape))(name=name)
 
 
+@declare("Identity(input: T) -> output: T")
 class Identity(Op):
     moves = True
 
@@ -88,8 +94,10 @@ def identity(input: TensorLike, name: str | None = None) -> Tensor:
     return Identity()(input, name=name)
 
 
+@declare("PlaceholderWithDefault(input: dtype; shape as sizes: shape) -> output: dtype")
 class PlaceholderWithDefault(Identity):
     sizes: Sizes
+    is_fed = True
     stateful = True
 
     def shape(self, default: Spec) -> Sizes:
@@ -102,6 +110,7 @@ def placeholder_with_default(input: TensorLike, shape: Any, name: str | None = N
     return PlaceholderWithDefault(as_sizes(shape))(input, name=name)
 
 
+@declare("StopGradient(input: T) -> output: T")
 class StopGradient(Identity):
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         return []
@@ -112,6 +121,7 @@ def stop_gradient(input: TensorLike, name: str | None = None) -> Tensor:
     return StopGradient()(input, name=name)
 
 
+@declare("Cast(x: SrcT; DstT as dtype, Truncate=False) -> y: DstT")
 class Cast(Typed):
     accepts = "fiucb"
 
@@ -144,6 +154,7 @@ def _measured(op: Shape | Size, value: TensorLike, name: str | None) -> Tensor:
         return constant(op.known_output(x), name=name or op.type)
 
 
+@declare("Shape(input: T; out_type as dtype=int32) -> output: out_type")
 class Shape(Typed):
     def shape(self, x: Spec) -> Sizes:
         return (None if x.sizes is None else len(x.sizes),)
@@ -168,6 +179,7 @@ def size_along(x: Tensor, axis: int) -> int | Tensor:
     return shape(x)[axis] if static is None else static
 
 
+@declare("Size(input: T; out_type as dtype=int32) -> output: out_type")
 class Size(Typed):
     def shape(self, x: Spec) -> Sizes:
         return ()
@@ -204,6 +216,7 @@ def sizes_of(x: Tensor) -> list[int | Tensor]:
     return [size_along(x, axis) for axis in range(len(x.sizes))]
 
 
+@declare("EnsureShape(input: T; shape as sizes: shape) -> output: T")
 class EnsureShape(Op):
     """Not an `Identity`, which the planner would drop along with its check."""
 
@@ -232,9 +245,27 @@ def of_rank(value: TensorLike, rank: int, what: str) -> Tensor:
     return ensure_shape(x, sizes) if x.sizes is None else x
 
 
+@declare("IdentityN(input: *T) -> output: *T")
+class IdentityN(Op):
+    signature = "A*"
+    several = True
+
+    def output_dtype(self, *inputs: DType) -> Sequence[DType]:
+        return inputs
+
+    def shape(self, *inputs: Spec) -> list[Sizes]:
+        return [x.sizes for x in inputs]
+
+    def compute(self, *inputs: Array) -> Sequence[Array]:
+        return inputs
+
+    def gradient(self, op: Operation, *gradients: Tensor | None) -> Sequence[Tensor | None]:
+        return gradients
+
+
 def identity_n(input: Sequence[TensorLike], name: str | None = None) -> list[Tensor]:
     """`identity` of each of several tensors."""
-    return [identity(x, name or "IdentityN") for x in input]
+    return IdentityN().build(*input, name=name).outputs
 
 
 def to_float(x: TensorLike, name: str | None = "ToFloat") -> Tensor:

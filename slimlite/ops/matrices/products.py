@@ -12,13 +12,14 @@ from slimlite._types import Array
 from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Sizes, broadcast, compatible, normalize_axis, with_rank
 from slimlite.ops.arrays import filling, joining, reshaping
-from slimlite.ops.base import Op, convert_together, static_ints
+from slimlite.ops.base import Op, convert_together, declare, static_ints
 from slimlite.ops.core import sources
 from slimlite.ops.matrices import diagonals
 
 __all__ = ["cross", "einsum", "matmul", "matvec", "tensordot"]
 
 
+@declare("MatMul(a: T, b: T; transpose_a=False, transpose_b=False) -> product: T")
 class MatMul(Op):
     transpose_a: bool
     transpose_b: bool

@@ -50,6 +50,7 @@ class VariableV2(Typed):
 
     sizes: Sizes
     initializer: Operation | None = None
+    is_variable = True
     stateful = True
 
     def shape(self) -> Sizes:
