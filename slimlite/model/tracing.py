@@ -10,10 +10,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from slimlite.graph import Graph, GraphKeys, Operand, Tensor, ancestors, nest
+from slimlite._types import Array
+from slimlite.graph import Graph, GraphKeys, Operand, Operation, Tensor, ancestors, nest
 from slimlite.graph.sizes import Dims
 from slimlite.inspection import capture
 from slimlite.ops import placeholder
+from slimlite.ops.base import Op
 from slimlite.ops.flow.while_loop import Function, While
 from slimlite.ops.stateful.variables import Updating
 
@@ -124,15 +126,31 @@ class Trace:
         pending = list(zip(self.outputs, exact.outputs))
         pending += zip(self.end_points.values(), exact.end_points.values())
         seen = set(zip(self.inputs, exact.inputs))
+        sizes = []
         while pending:
             pair = pending.pop()
-            if pair not in seen:
-                seen.add(pair)
-                sources = _sources_if_alike(*pair)
-                if sources is None:
-                    return False
-                pending += sources
-        return True
+            if pair in seen:
+                continue
+            seen.add(pair)
+            if _holds_sizes(pair[1]) and pair[0].dtype is pair[1].dtype:
+                # One trace may compute these, where the other has them as constants.
+                sizes.append(pair)
+                continue
+            sources = _sources_if_alike(*pair)
+            if sources is None:
+                return False
+            pending += sources
+        known = self._known_for(exact.inputs, [loose for loose, _ in sizes])
+        return all(_equal(value, wanted.known) for value, (_, wanted) in zip(known, sizes))
+
+    def _known_for(self, inputs: Sequence[Tensor], tensors: Sequence[Tensor]) -> list[Array | None]:
+        """What would be known of these tensors, had their ops been built on inputs like these."""
+        with Graph().as_default():
+            twins = {x: placeholder(x.dtype, like.sizes) for x, like in zip(self.inputs, inputs)}
+            for op in ancestors(x.op for x in tensors if not _holds_sizes(x)):
+                if op.outputs and op.outputs[0] not in twins:
+                    twins.update(zip(op.outputs, _rebuilt(op, [twins[x] for x in op.inputs])))
+        return [twins.get(x, x).known for x in tensors]
 
     def counterexample(self, fn: Callable[..., Any], example: Signature) -> Signature | None:
         """Shapes that this trace accepts but is wrong for, among a few around an example's."""
@@ -164,17 +182,23 @@ def _layout(trace: Trace) -> list[tuple[Any, ...]]:
     return [(name, each.dtype, each.sizes) for name, each in trace.variables.items()]
 
 
+def _holds_sizes(tensor: Tensor) -> bool:
+    """Whether it holds integers that are all known while building."""
+    return tensor.dtype.is_integer and tensor.known is not None and tensor.known.dtype != object
+
+
+def _rebuilt(op: Operation, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    """An op's outputs for other inputs, or placeholders where no more can be told of them."""
+    if isinstance(op.definition, Op) and not op.guard and not op.definition.stateful:
+        with contextlib.suppress(ValueError):  # These sizes do not fit the op.
+            return op.definition.build(*inputs).outputs
+    return [placeholder(each.dtype, each.sizes) for each in op.outputs]
+
+
 def _sources_if_alike(loose: Tensor, exact: Tensor) -> list[tuple[Tensor, Tensor]] | None:
     """The pairs of tensors that must be alike for these two to be, or None if they differ."""
     if loose.dtype is not exact.dtype:
         return None
-    if exact.known is not None and exact.dtype.is_integer:  # Sizes, which one of them computes.
-        if loose.known is None:
-            return []
-        agree = (loose.known.shape == exact.known.shape) and all(
-            m is None or m == n for m, n in zip(loose.known.flat, exact.known.flat)
-        )
-        return [] if agree else None
     if (loose.op.type, loose.value_index) != (exact.op.type, exact.value_index):
         return None
     if loose.op.type == "VariableV2":

@@ -229,3 +229,27 @@ def test_open_sizes_are_used_only_for_the_same_computation(fn, same):
 def test_options_belong_to_the_function():
     with pytest.raises(TypeError, match=r"functools.partial\(fn, is_training="):
         slim.Model(slim.dropout)(np.ones(3), is_training=False)
+
+
+@pytest.mark.parametrize(
+    "resized",
+    [
+        lambda x, step: slim.resize2d(x, slim.array.shape(x)[1:3] // step),
+        lambda x, step: slim.resize2d(x, [slim.array.shape(x)[1] // step] * 2),
+        lambda x, step: x[:, : slim.array.shape(x)[1] // step, : slim.array.shape(x)[2] // step],
+    ],
+)
+def test_a_branch_on_size_inside_shape_arithmetic_is_followed(resized):
+    model = slim.Model(lambda x: resized(x, 2 if x.shape[1] > 8 else 1))
+    sizes = [model(pixels(1, size, size, 1)).shape[1:3] for size in (16, 6, 12, 8)]
+    assert sizes == [(8, 8), (6, 6), (6, 6), (8, 8)]
+
+
+def test_sizes_share_a_build_that_computes_them():
+    def fn(x):
+        small = network(x)
+        return slim.resize2d(small, slim.array.shape(small)[1:3] * 2)
+
+    model = slim.Model(fn)
+    assert [model(pixels(1, size, size, 3)).shape[1] for size in (4, 7, 10)] == [4, 6, 10]
+    assert len(model._loaded) == 1
