@@ -6,7 +6,7 @@ import difflib
 import importlib
 from collections.abc import Iterable
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 __all__ = [
     "AlreadyExistsError",
@@ -23,9 +23,12 @@ __all__ = [
     "ResourceExhaustedError",
     "UnimplementedError",
     "UnknownError",
+    "checked_flag",
     "import_extra",
     "suggest",
 ]
+
+_T = TypeVar("_T")
 
 
 class OpError(Exception):
@@ -100,6 +103,16 @@ def suggest(name: str, known: Iterable[str], count: int = 3) -> str:
     """
     near = difflib.get_close_matches(name, list(known), n=count)
     return f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+
+
+def checked_flag(value: _T, what: str) -> _T:
+    """Return a flag as it is, but refuse text such as "False", which Python counts as true."""
+    if isinstance(value, str | bytes) and value.lower() not in ("true", b"true"):
+        raise TypeError(
+            f"{what} must be a bool, not the text {value!r}. If it comes from a command line or a "
+            "configuration file, convert it first."
+        )
+    return value
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -82,7 +82,7 @@ def fraction(value: TensorLike, what: str) -> TensorLike:
 
 def switch(is_training: TensorLike) -> TensorLike:
     """A bool, or a tensor. Text is refused, since "False" from a command line is true."""
-    if isinstance(is_training, str):
+    if isinstance(is_training, str | bytes):
         raise layer_error(f"is_training must be a bool or a tensor, not {is_training!r}.")
     return False if is_training is None else is_training
 

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+from slimlite.errors import checked_flag
 from slimlite.graph import (
     DTypeLike,
     Operand,
@@ -126,14 +127,14 @@ def static_cond(pred: object, fn1: Callable[[], T], fn2: Callable[[], T]) -> T:
     """`fn1()` if `pred` is true, and otherwise `fn2()`."""
     if not (callable(fn1) and callable(fn2)):
         raise TypeError("fn1 and fn2 must be callable.")
-    return fn1() if pred else fn2()
+    return fn1() if checked_flag(pred, "pred") else fn2()
 
 
 def smart_cond(
     pred: TensorLike, fn1: Callable[[], Any], fn2: Callable[[], Any], name: str | None = None
 ) -> Any:
     """`static_cond` if `pred` is known now, and otherwise a `cond` that decides at run time."""
-    return branching.smart_cond(pred, fn1, fn2, name)
+    return branching.smart_cond(checked_flag(pred, "pred"), fn1, fn2, name)
 
 
 def _dimension(shape: TensorShape, axis: int, min_rank: int) -> int:

@@ -86,7 +86,8 @@ def evaluate_once(
         restored = global_variables() if variables_to_restore is None else variables_to_restore
         Saver(restored, allow_empty=True).restore(session, prefix)
         if init_fn is not None:
-            init_fn(session)
+            with session.as_default():
+                init_fn(session)
         session.run([variable.initializer for variable in local_variables()])
         if initial_op is not None:
             session.run(initial_op, initial_op_feed_dict)

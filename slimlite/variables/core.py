@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from slimlite.errors import UnimplementedError
+from slimlite.errors import UnimplementedError, checked_flag
 from slimlite.graph import (
     DType,
     DTypeLike,
@@ -84,7 +84,7 @@ class Variable(Operand):
             raise ValueError("initial_value must be specified.")
         if isinstance(collections, str):
             raise ValueError(f"collections must be a list of names, such as [{collections!r}].")
-        self.trainable = trainable is None or bool(trainable)
+        self.trainable = trainable is None or bool(checked_flag(trainable, "trainable"))
         self.constraint = constraint
 
         graph = graph_of([initial_value])

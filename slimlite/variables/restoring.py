@@ -25,6 +25,7 @@ from slimlite.runtime import Session, session_for
 from slimlite.scoping import warn
 from slimlite.variables.core import Variable, global_variables
 from slimlite.variables.finding import get_unique_variable
+from slimlite.variables.layouts import reshaped
 
 __all__ = [
     "Path",
@@ -196,11 +197,17 @@ def assign_from_checkpoint_fn(
 def assign_from_values(
     var_names_to_values: Mapping[str, Any],
 ) -> tuple[Operation, dict[Tensor, Array]]:
-    """An op, and the feeds to run it with, that set the variables with these names."""
+    """An op, and the feeds to run it with, that set the variables with these names.
+
+    A value may be flat, or have axes merged or split, and is then reshaped.
+
+    Raises:
+        ValueError: If a value's axes are in another order, which reshaping would scramble.
+    """
     values = {}
     for name, value in var_names_to_values.items():
         variable = get_unique_variable(name.removesuffix(":0"))
-        values[variable] = np.reshape(value, variable.shape.as_list())
+        values[variable] = reshaped(np.asarray(value), tuple(variable.shape.as_list()), name)
     return _assignments(values)
 
 

@@ -9,6 +9,7 @@ from slimlite.errors import suggest
 from slimlite.ops import assign, constant
 from slimlite.variables.core import Variable, global_variables
 from slimlite.variables.restoring import Path, by_name, read_for
+from slimlite.variables.sharing import shared_variables
 
 __all__ = ["init_from_checkpoint"]
 
@@ -19,7 +20,8 @@ def init_from_checkpoint(ckpt_dir_or_file: Path, assignment_map: Mapping[str, An
     Args:
         ckpt_dir_or_file: The checkpoint.
         assignment_map: From a stored name to a variable or its name; or from a stored scope to a
-            scope of the model, each ending in "/". "/" alone is the root.
+            scope of the model, each ending in "/". "/" alone is the root. As in TensorFlow, a
+            scope covers what layers and `get_variable` made in it, and no plain `Variable`.
 
     Raises:
         ValueError: If the checkpoint or the model lacks a variable, or their shapes differ.
@@ -38,7 +40,7 @@ def _pairs(stored: str, target: Any) -> Iterator[tuple[str, Variable]]:
     if not isinstance(target, str):
         yield from by_name({stored: target})
         return
-    variables = {each.op.name: each for each in global_variables()}
+    variables = {each.op.name: each for each in global_variables()} | shared_variables()
     if target in variables:
         yield stored, variables[target]
         return
@@ -48,8 +50,11 @@ def _pairs(stored: str, target: Any) -> Iterator[tuple[str, Variable]]:
             f"scope, end both names with '/'."
         )
     scope = target[: target.rfind("/") + 1].lstrip("/")
-    inside = [name for name in variables if name.startswith(scope)]
+    inside = {name: each for name, each in shared_variables().items() if name.startswith(scope)}
     if not inside:
-        raise ValueError(f"The model has no variables in the scope {target!r}.")
-    for name in inside:
-        yield stored.lstrip("/") + name.removeprefix(scope), variables[name]
+        raise ValueError(
+            f"The model has no variables in the scope {target!r} that a layer or get_variable "
+            "made. Map a plain Variable by itself: {stored_name: variable}."
+        )
+    for name, variable in inside.items():
+        yield stored.lstrip("/") + name.removeprefix(scope), variable

@@ -71,3 +71,23 @@ def test_looking_into_a_checkpoint(tmp_path, capsys):
     framework.print_tensors_in_checkpoint_file(path, None, all_tensors=True)
     framework.print_tensors_in_checkpoint_file(path, "", all_tensors=False)
     assert capsys.readouterr().out.startswith("tensor_name:  w\n[1. 2.]\nw (DT_FLOAT) [2]\n")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, flag: tf.layers.dropout(x, training=flag),
+        lambda x, flag: tf.layers.batch_normalization(x, training=flag),
+        lambda x, flag: tf.layers.dense(x, 2, trainable=flag),
+        lambda x, flag: tf.nn.fused_batch_norm(x, [1.0], [0.0], is_training=flag),
+        lambda x, flag: tf.Variable(1.0, trainable=flag),
+        lambda x, flag: slim.conv2d(x, 2, 1, trainable=flag),
+        lambda x, flag: slim.dropout(x, is_training=flag),
+        lambda x, flag: slim.batch_norm(x, is_training=flag),
+        lambda x, flag: slim.utils.smart_cond(flag, lambda: x, lambda: -x),
+    ],
+)
+@pytest.mark.parametrize("flag", ["False", b"0"])
+def test_text_does_not_turn_training_on(call, flag):
+    with pytest.raises((TypeError, ValueError), match="must be a bool"):
+        call(tf.ones([1, 2, 2, 1]), flag)

@@ -190,3 +190,37 @@ def test_a_model_built_on_float64_by_mistake_is_told_so(tmp_path):
     slim.fully_connected(np.ones((1, 2)), 3)
     with pytest.raises(slim.errors.InvalidArgumentError, match=r'astype\("float32"\)'):
         slim.restore(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["net/conv/biases", "net/step"])
+def test_a_mapped_scope_passes_over_plain_variables(prefix, name):
+    weights, plain = zeros("net/conv/weights", (2, 3)), slim.Variable([0.0] * 3, name=name)
+    slim.init_from_checkpoint(prefix, {"/": "/"})
+    assert weights.numpy().any()
+    assert not plain.numpy().any()
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [((54,), (3, 3, 3, 2)), ((3, 3, 1, 8), (3, 3, 4, 2)), ((4, 2), (1, 1, 4, 2)), ((1, 5), (5, 1))],
+)
+def test_assigned_values_may_have_axes_merged_or_split(given, wanted):
+    variable, value = zeros("v", wanted), np.arange(np.prod(given), dtype="float32")
+    slim.run(*slim.assign_from_values({"v": value.reshape(given)}))
+    np.testing.assert_array_equal(variable.numpy().ravel(), value)
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted"),
+    [
+        ((2, 3, 3, 3), (3, 3, 3, 2)),
+        ((4, 4, 1, 1), (1, 1, 4, 4)),
+        ((3, 1, 3, 3), (3, 3, 3, 1)),
+        ((2, 6), (6, 2)),
+        ((5, 12), (2, 2, 3, 5)),
+    ],
+)
+def test_assigned_values_with_axes_in_another_order_are_refused(given, wanted):
+    zeros("v", wanted)
+    with pytest.raises(ValueError, match=r"v is .* would scramble"):
+        slim.assign_from_values({"v": np.ones(given)})

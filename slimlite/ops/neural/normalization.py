@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from slimlite._types import Array
+from slimlite.errors import checked_flag
 from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.kernels.plain import normalization as kernels
@@ -158,7 +159,7 @@ def fused_batch_norm(
         The result, the mean, and the variance with Bessel's correction.
     """
     given = [each for each in (mean, variance) if each is not None]
-    if len(given) != (0 if is_training else 2):
+    if len(given) != (0 if checked_flag(is_training, "is_training") else 2):
         raise ValueError("Pass both mean and variance if is_training is False, and else neither.")
     x = convert_to_tensor(x)
     if not x.dtype.is_floating:

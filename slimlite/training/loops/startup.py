@@ -194,7 +194,8 @@ def start(
         if init_op is not None:
             session.run(init_op, init_feed_dict)
         if init_fn is not None:
-            init_fn(session)
+            with session.as_default():  # So slim.restore and Variable.load act on it too.
+                init_fn(session)
     local_variables = graph.get_collection(GraphKeys.LOCAL_VARIABLES)
     local_init_op = or_default(local_init_op, lambda: [v.initializer for v in local_variables])
     if local_init_op is not None:

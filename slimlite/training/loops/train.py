@@ -110,6 +110,7 @@ def train(
         init_feed_dict: The feeds of `init_op`.
         local_init_op: Initializes the local variables, also when resuming.
         init_fn: Called with the Session after `init_op`, as `assign_from_checkpoint_fn` needs.
+            That Session is the default one meanwhile, so `slim.restore` works here too.
         ready_op: Gives the names of the variables that still have no value; None skips the check.
         summary_op: What to write for TensorBoard; by default all summaries, and None for none.
         save_summaries_secs: How often, besides at the first step and at `number_of_steps`.

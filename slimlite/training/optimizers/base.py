@@ -104,16 +104,16 @@ class Optimizer:
                 "No variables to optimize. The model has no trainable variables, or the scope "
                 "that was to select them matches none."
             )
-        for each in (loss, *variables):
+        for each in variables:
             if not isinstance(each, Operand):
                 raise TypeError(f"var_list must hold variables, not {each!r}.")
-            if not each.graph_element().dtype.is_floating:
-                raise ValueError(
-                    f"Invalid type {each.graph_element().dtype} for {each.name}: only floats have "
-                    "gradients. Make a counter with trainable=False."
-                )
+        _check_floating(loss)
         variables = list(dict.fromkeys(variables))
-        return list(zip(gradients(loss, variables, grad_loss), variables))
+        pairs = list(zip(gradients(loss, variables, grad_loss), variables))
+        for gradient, variable in pairs:
+            if gradient is not None:  # A step counter among the variables has none.
+                _check_floating(variable)
+        return pairs
 
     def apply_gradients(
         self,
@@ -216,6 +216,12 @@ class Optimizer:
     def _scalar(self, setting: Any, like: Variable) -> Tensor:
         """A setting in the type of a variable. As in TensorFlow, a number is float32 first."""
         return array.cast(self._call_if_callable(setting), like.dtype)
+
+
+def _check_floating(value: Operand) -> None:
+    dtype = value.graph_element().dtype
+    if not dtype.is_floating:
+        raise ValueError(f"Invalid type {dtype} for {value.name}: only floats can be optimized.")
 
 
 def _with_gradients(pairs: GradsAndVars) -> GradsAndVars:

@@ -352,3 +352,17 @@ def test_memory_does_not_grow_with_the_steps(tmp_path):
         tracemalloc.stop()
     assert used[60][1] == used[10][1]
     assert used[60][0] - used[10][0] < 50 * 2000  # One batch alone has 4,672 bytes.
+
+
+@pytest.mark.parametrize("how", ["restore", "load", "assign"])
+def test_weights_set_in_init_fn_without_its_session_are_the_ones_trained(how, tmp_path):
+    with slim.Graph().as_default():
+        path = slim.save(tmp_path / "start", [slim.Variable(3.0, name="w")])
+    w = slim.Variable(0.0, name="w")
+    step = slim.learning.create_train_op(w * w, tf.train.GradientDescentOptimizer(0.0))
+    start = {
+        "restore": lambda _: slim.restore(path, [w]),
+        "load": lambda _: w.load(3.0),
+        "assign": lambda _: w.assign(3.0).eval(),
+    }
+    assert slim.learning.train(step, None, number_of_steps=1, init_fn=start[how]) == 9

@@ -135,3 +135,13 @@ def swapped():
 def test_mistakes_are_named(build, error, message):
     with pytest.raises(error, match=message):
         build(slim.Variable(1.0, name="w"))
+
+
+def test_an_integer_step_in_var_list_gets_no_gradient():
+    step, weight = slim.Variable(0, trainable=False), slim.Variable(3.0)
+    optimizer = slim.optimizers.GradientDescentOptimizer(0.25)
+    loss = weight * weight + slim.array.cast(step, "float32")
+    pairs = optimizer.compute_gradients(loss, [step, weight])
+    assert [gradient is None for gradient, _ in pairs] == [True, False]
+    slim.run(optimizer.apply_gradients(pairs, step))
+    assert slim.run([step, weight]) == [1, 1.5]

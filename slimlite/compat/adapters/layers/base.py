@@ -10,6 +10,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from slimlite.compat.adapters import initializers
+from slimlite.errors import checked_flag
 from slimlite.graph import (
     DTypeLike,
     Graph,
@@ -76,7 +77,8 @@ class Layer:
             taken[kind] += 1
             name = f"{kind}_{taken[kind]}"
         self.name: Scope = name
-        self.trainable, self.dtype, self.built = trainable, dtype, False
+        self.trainable = checked_flag(trainable, "trainable")
+        self.dtype, self.built = dtype, False
         self.activity_regularizer = activity_regularizer
         self.trainable_variables: list[Variable] = []
         self.non_trainable_variables: list[Variable] = []

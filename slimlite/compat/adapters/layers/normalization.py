@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from slimlite.compat.adapters.layers.base import Configured
-from slimlite.errors import UnimplementedError
+from slimlite.errors import UnimplementedError, checked_flag
 from slimlite.graph import Tensor, TensorLike, TensorShape, as_dtype, dtypes
 from slimlite.layers.arguments import floats, layer_error
 from slimlite.ops import array, assign_sub, constant_value, nn, smart_cond
@@ -76,7 +76,8 @@ class BatchNormalization(Configured):
         self.built = True
 
     def call(self, inputs: Tensor, training: TensorLike = False) -> Tensor:
-        inputs, training = floats(inputs), False if training is None else training
+        inputs = floats(inputs)
+        training = False if training is None else checked_flag(training, "training")
         outputs, *statistics = smart_cond(
             training,
             lambda: self._normalized(inputs, True),

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from slimlite.compat.adapters.layers.base import Configured, layout
+from slimlite.errors import checked_flag
 from slimlite.graph import Tensor, TensorLike
 from slimlite.graph.sizes import defined
 from slimlite.layers.arguments import images, layer_error, padding_mode, sizes
@@ -64,7 +65,7 @@ class Dropout(Configured):
         if isinstance(shape, list | tuple):
             shape = [size_along(inputs, axis) if n is None else n for axis, n in enumerate(shape)]
         outputs: Tensor = smart_cond(
-            False if training is None else training,
+            False if training is None else checked_flag(training, "training"),
             lambda: nn.dropout(inputs, noise_shape=shape, seed=self.seed, rate=self.rate),
             lambda: array.identity(inputs),
         )
