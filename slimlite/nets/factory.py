@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,6 +20,7 @@ from slimlite.nets import (
     vgg,
 )
 from slimlite.nets.parts import Output
+from slimlite.ops.base import either
 from slimlite.scoping import ArgScope, arg_scope
 
 __all__ = ["NETS", "Net", "get_net"]
@@ -86,17 +89,36 @@ NETS: dict[str, Net] = {
 """Every bundled net, by name."""
 
 
-def get_net(name: str) -> Net:
+def get_net(name: str, **scope_options: object) -> Net:
     """The bundled net of this name.
 
     >>> logits, end_points = get_net("mobilenet_v1")(slim.placeholder("float32", [1, 224, 224, 3]))
     >>> logits
     <Tensor 'MobilenetV1/Logits/SpatialSqueeze:0' shape=(1, 1000) dtype=float32>
 
+    Args:
+        name: One of `NETS`.
+        **scope_options: For the function that gives the net's arg scope, such as `weight_decay`
+            and `batch_norm_decay`.
+
     Raises:
-        ValueError: If there is none.
+        ValueError: If there is no such net.
+        TypeError: If its arg scope has no such option.
     """
     if name not in NETS:
         remedy = suggest(str(name), NETS) or f" There are {', '.join(NETS)}."
         raise ValueError(f"There is no bundled net named {name!r}.{remedy}")
-    return NETS[name]
+    net = NETS[name]
+    known = inspect.signature(net.arg_scope).parameters
+    if "bn_decay" in known and "batch_norm_decay" in scope_options:  # MobileNet v2's name for it.
+        decays = scope_options.pop("batch_norm_decay"), scope_options.get("bn_decay")
+        scope_options["bn_decay"] = either(*decays, "batch_norm_decay", "bn_decay")
+    for option in scope_options:
+        if option not in known:
+            raise TypeError(
+                f"The arg scope of {name} has no option {option!r}. It has {', '.join(known)}. "
+                "Give the net's own options when you call it."
+            )
+    if not scope_options:
+        return net
+    return net._replace(arg_scope=functools.partial(net.arg_scope, **scope_options))

@@ -52,9 +52,12 @@ def inception_v1_arg_scope(
     weight_decay: float = 0.00004,
     use_batch_norm: bool = True,
     batch_norm_var_collection: str = "moving_vars",
+    batch_norm_decay: float = 0.9997,
 ) -> ArgScope:
     """The defaults that Inception v1 was trained with."""
-    return inception_scope(weight_decay, batch_norm_var_collection, use_batch_norm)
+    return inception_scope(
+        weight_decay, batch_norm_var_collection, use_batch_norm, decay=batch_norm_decay
+    )
 
 
 @image_size(224)

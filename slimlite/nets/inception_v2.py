@@ -79,10 +79,12 @@ _STAGES: list[Stage] = [
 
 
 def inception_v2_arg_scope(
-    weight_decay: float = 0.00004, batch_norm_var_collection: str = "moving_vars"
+    weight_decay: float = 0.00004,
+    batch_norm_var_collection: str = "moving_vars",
+    batch_norm_decay: float = 0.9997,
 ) -> ArgScope:
     """The defaults that Inception v2 was trained with."""
-    return inception_scope(weight_decay, batch_norm_var_collection)
+    return inception_scope(weight_decay, batch_norm_var_collection, decay=batch_norm_decay)
 
 
 @image_size(224)

@@ -175,3 +175,18 @@ def test_bad_options_are_refused_before_any_variable_is_made(build, message):
     with pytest.raises(ValueError, match=message):
         build(placeholder())
     assert not names()
+
+
+@pytest.mark.parametrize("name", ["inception_v1", "inception_v2", "mobilenet_v2"])
+def test_every_family_takes_a_batch_norm_decay(name):
+    assert "'decay': 0.125" in str(slim.nets.get_net(name, batch_norm_decay=0.125).arg_scope())
+
+
+def test_get_net_passes_options_to_the_arg_scope():
+    net = slim.nets.get_net("resnet_v1_50", weight_decay=0.0, batch_norm_decay=0.9)
+    _, end_points = net(slim.placeholder("float32", [1, 32, 32, 3]))
+    settings = slim.explain(end_points["resnet_v1_50/conv1"]).arguments["normalizer_params"]
+    assert settings.value["decay"] == 0.9
+    assert not slim.get_collection(slim.GraphKeys.REGULARIZATION_LOSSES)
+    with pytest.raises(TypeError, match=r"no option 'batch_norm_decay'\. It has weight_decay"):
+        slim.nets.get_net("vgg_16", batch_norm_decay=0.9)
