@@ -45,8 +45,8 @@ class Layer(NamedTuple):
         name: The output's name.
         type: The layer's function, or the type of the op if no layer made the output.
         shape: The output's shape, with None for what is not known.
-        parameters: The size of the variables that no earlier row uses.
-        shared: The size of those that an earlier row has counted.
+        parameters: The size of the variables that the row is the first to use.
+        shared: The size of those that another row has counted.
         multiply_adds: For one example; None if that depends on a size that is not known.
         receptive_field: The input pixels that one unit sees along each spatial axis, with inf for
             all of them and NaN if that is not known. None before any convolution or pooling.
@@ -145,8 +145,9 @@ def describe_entries(entries: Sequence[Entry]) -> Description:
     ]
     owned, found, made = _owners(entries, ops), fields(ops), _variables_by_call(ops)
     seen: set[Operation] = set()
-    layers = []
-    for entry in [*entries, None]:
+    rows: dict[str, Layer] = {}
+    # Whatever the rows' order, layers have first claim on variables, and gradients come later.
+    for entry in [*sorted(entries, key=lambda each: (not each.call, each.value.op.id)), None]:
         own = owned[entry.name if entry else _REST]
         variables = set(_variables(own, made))
         new, shared = _size(variables - seen), _size(variables & seen)
@@ -154,9 +155,10 @@ def describe_entries(entries: Sequence[Entry]) -> Description:
         work = _sum([multiply_adds_per_example(op) for op in own])
         if entry:
             kind, field = _kind(entry, own), _pixels(found.get(entry.value))
-            layers.append(Layer(entry.name, kind, entry.value.sizes, new, shared, work, field))
+            rows[entry.name] = Layer(entry.name, kind, entry.value.sizes, new, shared, work, field)
         elif new or work != 0:
-            layers.append(Layer(_REST, "", None, new, shared, work, None))
+            rows[_REST] = Layer(_REST, "", None, new, shared, work, None)
+    layers = [rows[name] for name in (*(entry.name for entry in entries), _REST) if name in rows]
     trainable = ops[0].graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
     size = sum(_size({op}) * op.outputs[0].dtype.numpy.itemsize for op in seen)
     return Description(layers, _size(seen & {each.op for each in trainable}), size)
@@ -187,7 +189,7 @@ def _owners(entries: Sequence[Entry], ops: Sequence[Operation]) -> dict[str, lis
     for op in ops:
         if rows := next((by_call[call] for call in enclosing(op.call) if call in by_call), None):
             owner[op] = next((row for row in rows if row.value.op.id >= op.id), rows[-1]).name
-    for entry in by_call[None]:
+    for entry in sorted(by_call[None], key=lambda entry: entry.value.op.id):
         for op in ancestors([entry.value.op], lambda op: () if op in owner else op.dependencies()):
             owner.setdefault(op, entry.name)
     listed = {entry.value.op for entry in entries}

@@ -134,3 +134,13 @@ def test_model_analyzer_prints_as_tf_slim_does(capsys):
         "Placeholder_1 \t->  [0]",
         "Const \t-> (float32 1x2) [2]",
     ]
+
+
+def test_a_gradient_listed_first_does_not_take_a_layers_parameters():
+    images = slim.placeholder("float32", [1, 8, 8, 3])
+    net = slim.conv2d(images, 4, 3, scope="conv")
+    table = slim.describe({"slope": slim.gradients(net, images)[0], "conv": net})
+    assert [(row.name, row.parameters) for row in table.layers.values()] == [
+        ("slope", 0),
+        ("conv", 112),
+    ]
