@@ -92,6 +92,7 @@ from slimlite.ops import (
 )
 from slimlite.runtime import Session, run
 from slimlite.scoping import (
+    REQUIRED,
     add_arg_scope,
     arg_scope,
     arg_scope_func_key,
@@ -159,6 +160,7 @@ if TYPE_CHECKING:  # These are loaded on first use, so that a program starts soo
         describe,
         explain,
         model_analyzer,
+        override,
         profile,
         report,
         show_config,
@@ -193,6 +195,7 @@ __all__ = [
     "GDN",
     "OPTIMIZER_CLS_NAMES",
     "OPTIMIZER_SUMMARIES",
+    "REQUIRED",
     "CheckpointReader",
     "Dimension",
     "Graph",
@@ -317,6 +320,7 @@ __all__ = [
     "one_hot_encoding",
     "optimize_loss",
     "optimizers",
+    "override",
     "placeholder",
     "placeholder_with_default",
     "poincare_normalize",

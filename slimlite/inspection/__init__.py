@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from slimlite.inspection.description import describe
     from slimlite.inspection.explanation import explain
     from slimlite.inspection.measures import statistics
+    from slimlite.inspection.overriding import override
     from slimlite.inspection.page import report
     from slimlite.inspection.timing import profile
 
@@ -25,6 +26,7 @@ __all__ = [
     "describe",
     "explain",
     "model_analyzer",
+    "override",
     "profile",
     "report",
     "show_config",
@@ -36,6 +38,7 @@ _MODULES = {
     "compare": "comparison",
     "describe": "description",
     "explain": "explanation",
+    "override": "overriding",
     "profile": "timing",
     "report": "page",
     "show_config": "configuration",

@@ -10,7 +10,7 @@ from slimlite.inspection.names import matching, unknown, unused_name
 from slimlite.inspection.recording import watchers
 from slimlite.inspection.tables import Column, Table, Tabular, shape_text
 
-__all__ = ["Outputs", "capture"]
+__all__ = ["Outputs", "Roll", "capture"]
 
 
 class Outputs(Tabular, Mapping[str, Tensor]):
@@ -50,6 +50,39 @@ class Outputs(Tabular, Mapping[str, Tensor]):
         return [Table([Column("Output", names=True), Column("Shape"), Column("Type")], rows)]
 
 
+class Roll:
+    """The outputs that layers have given since some moment, each under a name of its own."""
+
+    def __init__(self) -> None:
+        self.tensors: dict[str, Tensor] = {}
+        self._latest: dict[str, Tensor] = {}
+        self._start = get_default_graph().frame
+
+    def is_hidden(self, tensor: Tensor) -> bool:
+        """Whether a tensor is in a branch or a loop that has begun since."""
+        branched = len(tensor.op.guard) > len(self._start.guard)
+        return branched or (tensor.graph.frame.in_loop and not self._start.in_loop)
+
+    def has(self, name: str, tensor: Tensor) -> bool:
+        """Whether this is the tensor that was last given this name."""
+        return self._latest.get(name) is tensor
+
+    def _add(self, name: str, tensor: Tensor) -> None:
+        if not (self.is_hidden(tensor) or self.has(name, tensor)):
+            self.tensors[unused_name(name, self.tensors)] = tensor
+        self._latest[name] = tensor
+
+    @contextlib.contextmanager
+    def kept(self) -> Iterator[Roll]:
+        """Add the outputs that this thread's layers give in a `with` block."""
+        add = self._add
+        watchers.set((*watchers.get(), add))
+        try:
+            yield self
+        finally:
+            watchers.set(tuple(each for each in watchers.get() if each is not add))
+
+
 @contextlib.contextmanager
 def capture() -> Iterator[Outputs]:
     """Collect the output of every layer that this thread calls in a `with` block.
@@ -66,17 +99,5 @@ def capture() -> Iterator[Outputs]:
     Yields:
         An ordered mapping from names to tensors, which fills as layers finish.
     """
-    tensors: dict[str, Tensor] = {}
-    start = get_default_graph().frame
-
-    def add(name: str, tensor: Tensor) -> None:
-        branched = len(tensor.op.guard) > len(start.guard)
-        looping = tensor.graph.frame.in_loop and not start.in_loop
-        if not (branched or looping or tensors.get(name) is tensor):
-            tensors[unused_name(name, tensors)] = tensor
-
-    watchers.set((*watchers.get(), add))
-    try:
-        yield Outputs(tensors)
-    finally:
-        watchers.set(tuple(each for each in watchers.get() if each is not add))
+    with Roll().kept() as roll:
+        yield Outputs(roll.tensors)

@@ -9,12 +9,13 @@ from typing import Any, Literal, NamedTuple
 
 from slimlite.graph import Operand, Tensor, ancestors
 from slimlite.inspection.entries import function_name, makers
-from slimlite.inspection.recording import enclosing, marks
+from slimlite.inspection.recording import Mark, Override, enclosing, marks
 from slimlite.inspection.tables import Column, Table, Tabular
+from slimlite.layers.utils import collect_named_outputs
 from slimlite.scoping import Call, Setting, Site
 from slimlite.scoping.calls import brief
 
-__all__ = ["Argument", "Explanation", "arguments_of", "explain", "site_text"]
+__all__ = ["Argument", "Explanation", "arguments_of", "explain", "override_text", "site_text"]
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _LONGEST_VALUE = 60
@@ -51,6 +52,14 @@ def site_text(site: Site) -> str:
     return str(site)
 
 
+def override_text(override: Override) -> str:
+    """A sentence about the replacement of an output."""
+    return (
+        f"Its output is replaced by {override.function}, through the override of "
+        f"{override.pattern!r} at {site_text(override.site)}."
+    )
+
+
 def _chain(setting: Setting | None) -> Iterator[tuple[Any, Site]]:
     while setting is not None:
         yield setting.value, setting.site
@@ -84,11 +93,19 @@ class Explanation(Tabular):
         layer: The name of its function.
         site: The file and line of the call.
         arguments: Each `Argument`, by name.
+        overrides: The pattern, function and site of each `override` of its output, in order.
         inner: The explanation of the layer whose output this one returned unchanged, if any.
     """
 
-    def __init__(self, call: Call, name: str, inner: Explanation | None = None) -> None:
+    def __init__(
+        self,
+        call: Call,
+        name: str,
+        inner: Explanation | None = None,
+        overrides: tuple[Override, ...] = (),
+    ) -> None:
         self.name = name
+        self.overrides = overrides
         self.layer = function_name(call)
         self.site = call.site
         self.arguments = arguments_of(call)
@@ -104,6 +121,7 @@ class Explanation(Tabular):
             rows += [[name, value, first], *(["", "", f"  {line}"] for line in lost)]
         title = f"{self.name}: {self.layer}, called at {site_text(self.site)}"
         notes = [f"Inside {function_name(c)}, called at {site_text(c.site)}" for c in self._around]
+        notes += map(override_text, self.overrides)
         if self.inner:
             notes.append(f"It returned the output of {self.inner.name}:")
         columns = [Column("Argument"), Column("Value"), Column("From")]
@@ -136,6 +154,10 @@ def explain(tensor: Tensor) -> Explanation:
         )
     tensor = tensor.graph_element()
     calls = makers(tensor) or list(enclosing(tensor.op.call))[:1]
+    given = {each.call: each for each in marks(tensor)}
+    if not calls and None in given and given[None].overrides:  # It was named outside any layer.
+        call = Call(collect_named_outputs, tensor.op.site, None, {}, {}, frozenset())
+        return Explanation(call, given[None].name, None, given[None].overrides)
     if not calls:
         layers = [m.name for op in ancestors([tensor.op]) for y in op.outputs for m in marks(y)]
         nearest = f" The last layer before it is {layers[-1]}." if layers else ""
@@ -143,9 +165,9 @@ def explain(tensor: Tensor) -> Explanation:
             f"No layer made {tensor.name}: it is from the {tensor.op.type} op built at "
             f"{site_text(tensor.op.site)}.{nearest} Only @add_arg_scope functions are recorded."
         )
-    names = {mark.call: mark.name for mark in marks(tensor)}
     explanation = None
     for call in reversed(calls):
-        explanation = Explanation(call, names.get(call) or call.name or tensor.name, explanation)
+        name, _, overrides = given.get(call) or Mark(call.name or tensor.name, call)
+        explanation = Explanation(call, name, explanation, overrides)
     assert explanation is not None
     return explanation

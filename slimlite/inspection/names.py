@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar
 
 from slimlite.errors import suggest
 
-__all__ = ["ByName", "matching", "unknown", "unused_name"]
+__all__ = ["ByName", "matching", "near_names", "unknown", "unused_name"]
 
 T = TypeVar("T")
 
@@ -42,8 +42,13 @@ def matching(pattern: str, names: Collection[str]) -> list[str]:
     """The names that a glob matches, in which `*` also matches slashes. None is a KeyError."""
     found = [name for name in names if fnmatch.fnmatchcase(name, pattern)]
     if not found:
-        raise KeyError(f"No output matches {pattern!r}.{_near(pattern.strip('*/'), names)}")
+        raise KeyError(f"No output matches {pattern!r}.{near_names(pattern, names)}")
     return found
+
+
+def near_names(pattern: str, names: Collection[str]) -> str:
+    """A sentence that offers the names that a pattern may have been meant for."""
+    return _near(pattern.strip("*/ "), names)
 
 
 def _near(name: str, names: Collection[str]) -> str:

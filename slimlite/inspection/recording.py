@@ -5,14 +5,23 @@ A mark refers to no tensor, so it keeps no array alive and makes no reference cy
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from slimlite.graph import Tensor
-from slimlite.scoping import Call, current_call, on_named, on_return
+from slimlite.scoping import Call, Site, current_call, on_named, on_return
 
-__all__ = ["Mark", "enclosing", "marks", "watchers"]
+__all__ = ["Mark", "Override", "enclosing", "mark", "marks", "replacers", "watchers"]
+
+
+class Override(NamedTuple):
+    """A replacement of an output: the pattern, its function's name and the `override` block."""
+
+    pattern: str
+    function: str
+    site: Site
 
 
 class Mark(NamedTuple):
@@ -20,12 +29,24 @@ class Mark(NamedTuple):
 
     name: str
     call: Call | None
+    overrides: tuple[Override, ...] = ()
+
+
+class _Replacer(Protocol):
+    replaced: dict[tuple[Call | None, Tensor], Tensor]
+
+    def replace(
+        self, name: str, tensor: Tensor, call: Call | None
+    ) -> tuple[Tensor, list[Override]]: ...
 
 
 watchers: ContextVar[tuple[Callable[[str, Tensor], None], ...]] = ContextVar(
     "slimlite.watchers", default=()
 )
 """Told of each output as it is marked."""
+
+replacers: ContextVar[tuple[_Replacer, ...]] = ContextVar("slimlite.replacers", default=())
+"""The `override` blocks in force, outermost first."""
 
 
 def marks(tensor: Tensor) -> tuple[Mark, ...]:
@@ -47,10 +68,11 @@ def _is_layer(call: Call) -> bool:
     return not module.startswith("slimlite.variables.")
 
 
-def _mark(tensor: Tensor, name: str, call: Call | None) -> None:
-    vars(tensor)["_marks"] = (*marks(tensor), Mark(name, call))
+def mark(tensor: Tensor, new: Mark) -> None:
+    """Give a tensor one more mark."""
+    vars(tensor)["_marks"] = (*marks(tensor), new)
     for watcher in watchers.get():
-        watcher(name, tensor)
+        watcher(new.name, tensor)
 
 
 def _invented_name(call: Call, tensor: Tensor) -> str:
@@ -74,23 +96,59 @@ def _stem(name: str | None) -> str:
     return (name or "").rpartition("/")[2].rstrip("0123456789").removesuffix("_")
 
 
-def _named(name: str, output: Any) -> None:
-    if isinstance(output, Tensor):
-        _mark(output, name, current_call())
+def _offer(tensor: Tensor, name: str, call: Call | None) -> Tensor:
+    """Mark a layer's output, or else what the `override` blocks in force put in its place."""
+    applied: list[Override] = []
+    for replacer in reversed(replacers.get()):
+        tensor, overrides = replacer.replace(name, tensor, call)
+        applied += overrides
+    mark(tensor, Mark(name, call, tuple(applied)))
+    return tensor
 
 
-def _returned(call: Call, result: Any) -> None:
+def _named(name: str, output: object) -> object:
+    return _offer(output, name, current_call()) if isinstance(output, Tensor) else output
+
+
+def _returned(call: Call, result: object) -> object:
     if not _is_layer(call):
-        return
+        return result
     if isinstance(result, Tensor):
-        if not any(mark.call is call for mark in marks(result)):
-            call.name = _invented_name(call, result)
-            _mark(result, call.name, call)
-    elif isinstance(result, Mapping | list | tuple):
-        for key, item in result.items() if isinstance(result, Mapping) else enumerate(result):
-            if isinstance(item, Tensor) and not marks(item) and call in enclosing(item.op.call):
-                call.name = call.name or _invented_name(call, item)
-                _mark(item, f"{call.name}/{key}", call)
+        result = _followed(call, result)
+        if any(each.call is call for each in marks(result)):
+            return result
+        call.name = _invented_name(call, result)
+        return _offer(result, call.name, call)
+    if not isinstance(result, Mapping | list | tuple):
+        return result
+    items = dict(result.items() if isinstance(result, Mapping) else enumerate(result))
+    changed = {}
+    for key, item in items.items():
+        if isinstance(item, Tensor):
+            tensor = _followed(call, item)
+            if not marks(tensor) and call in enclosing(tensor.op.call):
+                call.name = call.name or _invented_name(call, tensor)
+                tensor = _offer(tensor, f"{call.name}/{key}", call)
+            if tensor is not item:
+                changed[key] = tensor
+    return _rebuilt(result, items | changed) if changed else result
+
+
+def _followed(call: Call, tensor: Tensor) -> Tensor:
+    """A layer may name a tensor, drop the replacement that it gets back, and return the tensor."""
+    for replacer in reversed(replacers.get()):
+        tensor = replacer.replaced.get((call, tensor), tensor)
+    return tensor
+
+
+def _rebuilt(container: Any, items: dict[object, object]) -> object:
+    if isinstance(container, dict):
+        container = copy.copy(container)
+        container.update(items)
+        return container
+    if isinstance(container, Mapping):
+        return items
+    return getattr(container, "_make", type(container))(items.values())
 
 
 on_named.append(_named)

@@ -27,7 +27,7 @@ from slimlite.layers.arguments import (
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import XAVIER, ZEROS, Weights, activate, layer_scope
 from slimlite.ops import nn
-from slimlite.scoping import add_arg_scope
+from slimlite.scoping import REQUIRED, add_arg_scope
 from slimlite.variables import Reuse
 
 __all__ = ["convolution", "convolution1d", "convolution2d", "convolution3d"]
@@ -36,8 +36,8 @@ __all__ = ["convolution", "convolution1d", "convolution2d", "convolution3d"]
 @add_arg_scope
 def convolution2d(
     inputs: TensorLike,
-    num_outputs: SupportsIndex,
-    kernel_size: Size,
+    num_outputs: SupportsIndex = REQUIRED,
+    kernel_size: Size = REQUIRED,
     stride: Size = 1,
     padding: str = "SAME",
     data_format: str | None = None,
@@ -116,8 +116,8 @@ def convolution2d(
 @add_arg_scope
 def convolution(
     inputs: TensorLike,
-    num_outputs: SupportsIndex,
-    kernel_size: Size,
+    num_outputs: SupportsIndex = REQUIRED,
+    kernel_size: Size = REQUIRED,
     stride: Size = 1,
     padding: str = "SAME",
     data_format: str | None = None,
@@ -185,8 +185,8 @@ _convolution: Callable[..., Tensor] = inspect.unwrap(convolution)  # It takes no
 @add_arg_scope
 def convolution1d(
     inputs: TensorLike,
-    num_outputs: SupportsIndex,
-    kernel_size: Size,
+    num_outputs: SupportsIndex = REQUIRED,
+    kernel_size: Size = REQUIRED,
     stride: Size = 1,
     padding: str = "SAME",
     data_format: str | None = None,
@@ -225,8 +225,8 @@ def convolution1d(
 @add_arg_scope
 def convolution3d(
     inputs: TensorLike,
-    num_outputs: SupportsIndex,
-    kernel_size: Size,
+    num_outputs: SupportsIndex = REQUIRED,
+    kernel_size: Size = REQUIRED,
     stride: Size = 1,
     padding: str = "SAME",
     data_format: str | None = None,

@@ -22,7 +22,7 @@ from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import XAVIER, ZEROS, Weights, activate, layer_scope
 from slimlite.ops import array, convert_to_tensor, nn, smart_cond
 from slimlite.ops.matrices.products import matmul, tensordot
-from slimlite.scoping import add_arg_scope
+from slimlite.scoping import REQUIRED, add_arg_scope
 from slimlite.variables import Reuse, variable_scope
 
 __all__ = [
@@ -41,7 +41,7 @@ __all__ = [
 @add_arg_scope
 def fully_connected(
     inputs: TensorLike,
-    num_outputs: SupportsIndex,
+    num_outputs: SupportsIndex = REQUIRED,
     activation_fn: Activation = nn.relu,
     normalizer_fn: Normalizer = None,
     normalizer_params: Mapping[str, Any] | None = None,
@@ -202,7 +202,7 @@ def softmax(logits: TensorLike, scope: str | None = None) -> Tensor:
 @add_arg_scope
 def one_hot_encoding(
     labels: TensorLike,
-    num_classes: TensorLike,
+    num_classes: TensorLike = REQUIRED,
     on_value: TensorLike = 1.0,
     off_value: TensorLike = 0.0,
     outputs_collections: Collections = None,

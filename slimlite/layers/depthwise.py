@@ -23,7 +23,7 @@ from slimlite.layers.arguments import (
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import XAVIER, ZEROS, Weights, activate, layer_scope
 from slimlite.ops import array, nn
-from slimlite.scoping import add_arg_scope
+from slimlite.scoping import REQUIRED, add_arg_scope
 from slimlite.variables import Reuse
 
 __all__ = ["convolution2d_in_plane", "separable_convolution2d"]
@@ -32,8 +32,8 @@ __all__ = ["convolution2d_in_plane", "separable_convolution2d"]
 @add_arg_scope
 def separable_convolution2d(
     inputs: TensorLike,
-    num_outputs: SupportsIndex | None,
-    kernel_size: Size,
+    num_outputs: SupportsIndex | None = REQUIRED,
+    kernel_size: Size = REQUIRED,
     depth_multiplier: int = 1,
     stride: Size = 1,
     padding: str = "SAME",
@@ -111,7 +111,7 @@ def separable_convolution2d(
 @add_arg_scope
 def convolution2d_in_plane(
     inputs: TensorLike,
-    kernel_size: Size,
+    kernel_size: Size = REQUIRED,
     stride: Size = 1,
     padding: str = "SAME",
     activation_fn: Activation = nn.relu,

@@ -16,7 +16,7 @@ from slimlite.layers.arguments import (
 from slimlite.layers.layouts import from_channels_last, to_channels_last
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.ops import convert_to_tensor, nn
-from slimlite.scoping import add_arg_scope
+from slimlite.scoping import REQUIRED, add_arg_scope
 
 __all__ = ["avg_pool2d", "avg_pool3d", "max_pool2d", "max_pool3d", "pool"]
 
@@ -24,7 +24,7 @@ __all__ = ["avg_pool2d", "avg_pool3d", "max_pool2d", "max_pool3d", "pool"]
 @add_arg_scope
 def max_pool2d(
     inputs: TensorLike,
-    kernel_size: Size,
+    kernel_size: Size = REQUIRED,
     stride: Size = 2,
     padding: str = "VALID",
     data_format: str = "NHWC",
@@ -62,7 +62,7 @@ def max_pool2d(
 @add_arg_scope
 def avg_pool2d(
     inputs: TensorLike,
-    kernel_size: Size,
+    kernel_size: Size = REQUIRED,
     stride: Size = 2,
     padding: str = "VALID",
     data_format: str = "NHWC",
@@ -97,7 +97,7 @@ def avg_pool2d(
 @add_arg_scope
 def max_pool3d(
     inputs: TensorLike,
-    kernel_size: Size,
+    kernel_size: Size = REQUIRED,
     stride: Size = 2,
     padding: str = "VALID",
     data_format: str = "NDHWC",
@@ -131,7 +131,7 @@ def max_pool3d(
 @add_arg_scope
 def avg_pool3d(
     inputs: TensorLike,
-    kernel_size: Size,
+    kernel_size: Size = REQUIRED,
     stride: Size = 2,
     padding: str = "VALID",
     data_format: str = "NDHWC",
@@ -165,8 +165,8 @@ def avg_pool3d(
 @add_arg_scope
 def pool(
     inputs: TensorLike,
-    kernel_size: Size,
-    pooling_type: str,
+    kernel_size: Size = REQUIRED,
+    pooling_type: str = REQUIRED,
     padding: str = "VALID",
     data_format: str | None = None,
     dilation_rate: Size = 1,

@@ -24,7 +24,7 @@ from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import Weights
 from slimlite.ops import array, constant_value, convert_to_tensor, math, nn
 from slimlite.ops.core.sources import size_along
-from slimlite.scoping import add_arg_scope
+from slimlite.scoping import REQUIRED, add_arg_scope
 from slimlite.variables import variable_scope
 from slimlite.variables.initializers import Constant
 
@@ -69,7 +69,7 @@ def flatten(
 @add_arg_scope
 def _inner_flatten(
     inputs: TensorLike,
-    new_rank: TensorLike,
+    new_rank: TensorLike = REQUIRED,
     output_collections: Collections = None,
     scope: str | None = None,
 ) -> Tensor:
@@ -137,7 +137,7 @@ def images_to_sequence(
 @add_arg_scope
 def sequence_to_images(
     inputs: TensorLike,
-    height: int,
+    height: int = REQUIRED,
     output_data_format: str = "channels_last",
     outputs_collections: Collections = None,
     scope: str | None = None,

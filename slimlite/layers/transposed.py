@@ -27,7 +27,7 @@ from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import XAVIER, ZEROS, Weights, activate, layer_scope
 from slimlite.ops import array, nn
 from slimlite.ops.core.sources import size_along
-from slimlite.scoping import add_arg_scope
+from slimlite.scoping import REQUIRED, add_arg_scope
 from slimlite.scoping.calls import brief
 from slimlite.variables import Reuse
 
@@ -37,8 +37,8 @@ __all__ = ["convolution2d_transpose", "convolution3d_transpose", "transposed_sha
 @add_arg_scope
 def convolution2d_transpose(
     inputs: TensorLike,
-    num_outputs: SupportsIndex,
-    kernel_size: Size,
+    num_outputs: SupportsIndex = REQUIRED,
+    kernel_size: Size = REQUIRED,
     stride: Size = 1,
     padding: str = "SAME",
     data_format: str = "NHWC",
@@ -99,8 +99,8 @@ def convolution2d_transpose(
 @add_arg_scope
 def convolution3d_transpose(
     inputs: TensorLike,
-    num_outputs: SupportsIndex,
-    kernel_size: Size,
+    num_outputs: SupportsIndex = REQUIRED,
+    kernel_size: Size = REQUIRED,
     stride: Size = 1,
     padding: str = "SAME",
     data_format: str = "NDHWC",

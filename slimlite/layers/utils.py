@@ -63,6 +63,9 @@ def collect_named_outputs(collections: Collections, alias: str, outputs: Tensor)
         collections: Where to add it. With None, nothing is collected.
         alias: Its name, usually the layer's scope.
         outputs: The tensor.
+
+    Returns:
+        The tensor to go on with: `outputs`, or what `slim.override` puts in its place.
     """
     if not isinstance(alias, str):
         raise TypeError(f"alias must be a string, such as a scope's `name`, not {alias!r}.")
@@ -70,9 +73,10 @@ def collect_named_outputs(collections: Collections, alias: str, outputs: Tensor)
         call.name = alias.removesuffix("/")
     if collections:
         outputs = outputs if isinstance(outputs, Operand) else base.convert_to_tensor(outputs)
-        outputs.graph.add_to_collections(collections, append_tensor_alias(outputs, alias))
     for listener in on_named:
-        listener(alias.removesuffix("/"), outputs)
+        outputs = listener(alias.removesuffix("/"), outputs)
+    if collections:
+        outputs.graph.add_to_collections(collections, append_tensor_alias(outputs, alias))
     return outputs
 
 

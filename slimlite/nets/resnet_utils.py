@@ -16,7 +16,7 @@ from slimlite.nets.parts import (
     training_mode,
 )
 from slimlite.ops import convert_to_tensor, math, nn
-from slimlite.scoping import ArgScope, add_arg_scope, arg_scope
+from slimlite.scoping import REQUIRED, ArgScope, add_arg_scope, arg_scope
 from slimlite.variables import Reuse, variable_scope
 from slimlite.variables.initializers import variance_scaling_initializer
 from slimlite.variables.regularizers import l2_regularizer
@@ -94,7 +94,7 @@ def conv2d_same(
 @add_arg_scope
 def stack_blocks_dense(
     net: Tensor,
-    blocks: Sequence[Block],
+    blocks: Sequence[Block] = REQUIRED,
     output_stride: float | None = None,
     outputs_collections: utils.Collections = None,
 ) -> Tensor:

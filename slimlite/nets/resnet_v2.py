@@ -18,7 +18,7 @@ from slimlite.nets.resnet_utils import (
     subsample,
 )
 from slimlite.ops import convert_to_tensor, nn
-from slimlite.scoping import add_arg_scope
+from slimlite.scoping import REQUIRED, add_arg_scope
 from slimlite.variables import Reuse, variable_scope
 
 __all__ = [
@@ -36,9 +36,9 @@ __all__ = [
 @add_arg_scope
 def bottleneck(
     inputs: TensorLike,
-    depth: int,
-    depth_bottleneck: int,
-    stride: int,
+    depth: int = REQUIRED,
+    depth_bottleneck: int = REQUIRED,
+    stride: int = REQUIRED,
     rate: int = 1,
     outputs_collections: utils.Collections = None,
     scope: str | None = None,

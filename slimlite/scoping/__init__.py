@@ -1,6 +1,7 @@
 """Argument scopes in plain Python, and the record of who supplied each argument of a call."""
 
 from slimlite.scoping.calls import Brief, Call, Setting, current_call, on_named, on_return
+from slimlite.scoping.keywords import REQUIRED
 from slimlite.scoping.scopes import (
     ArgScope,
     add_arg_scope,
@@ -14,6 +15,7 @@ from slimlite.scoping.sites import Site, user_site, warn
 from slimlite.scoping.stacks import Stack
 
 __all__ = [
+    "REQUIRED",
     "ArgScope",
     "Brief",
     "Call",

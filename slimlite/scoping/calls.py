@@ -84,11 +84,11 @@ class Call:
 
 running: ContextVar[Call | None] = ContextVar("slimlite.call", default=None)
 
-on_return: list[Callable[[Call, Any], None]] = []
-"""Functions told of each finished call and what it returned."""
+on_return: list[Callable[[Call, Any], Any]] = []
+"""Functions given each finished call and its result. They return what the caller is to get."""
 
-on_named: list[Callable[[str, Any], None]] = []
-"""Functions told of each name that is given to an output, and of that output."""
+on_named: list[Callable[[str, Any], Any]] = []
+"""Functions given each output as it is named. They return what is to have that name."""
 
 
 def current_call() -> Call | None:

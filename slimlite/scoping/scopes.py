@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from slimlite.errors import suggest
 from slimlite.scoping.calls import Call, Setting, brief, on_return, running
+from slimlite.scoping.keywords import REQUIRED, keyword_advice, required_signature
 from slimlite.scoping.sites import Site, caller_site, warn
 from slimlite.scoping.stacks import Stack
 
@@ -54,6 +54,7 @@ class _Parameters(NamedTuple):
     positional: tuple[str, ...]
     keywords: tuple[str, ...]
     any_keyword: bool
+    required: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> _Parameters:
@@ -65,6 +66,7 @@ class _Parameters(NamedTuple):
             tuple(p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)),
             tuple(p.name for p in found if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)),
             any(p.kind is p.VAR_KEYWORD for p in found),
+            tuple(p.name for p in found if p.default is REQUIRED),
         )
 
     def takes(self, keyword: str) -> bool:
@@ -120,11 +122,22 @@ def _entered(target: Any, defaults: dict[str, Any], site: Site) -> Iterator[ArgS
         scope = _extended(target, defaults, site)
     else:
         hint = f" Put it in a list: arg_scope([{brief(target)}], ...)." if callable(target) else ""
+        hint = _scope_advice(target) or hint
         raise TypeError(
             f"arg_scope needs a list of functions or a saved scope, not {brief(target)!r}.{hint}"
         )
     with _scopes.pushed(scope):
         yield scope
+
+
+def _scope_advice(target: object) -> str:
+    """The remedy for a saved scope, or a function that makes one, given where a layer belongs."""
+    if isinstance(target, Mapping):
+        return " Give a saved scope by itself, not in a list: arg_scope(scope)."
+    name = brief(target)
+    if callable(target) and not has_arg_scope(target) and "scope" in name.lower():
+        return f" Call it, and give the scope that it returns: arg_scope({name}())."
+    return ""
 
 
 def _resumed(saved: Mapping[str, Any], defaults: dict[str, Any], site: Site) -> ArgScope:
@@ -151,7 +164,7 @@ def _extended(functions: Sequence[Any], defaults: dict[str, Any], site: Site) ->
     for keyword in defaults:
         if accepted and not any(each.takes(keyword) for each in accepted):
             names = ", ".join(str(brief(function)) for function in functions)
-            near = suggest(keyword, {name for each in accepted for name in each.keywords}, 1)
+            near = keyword_advice(keyword, {name for each in accepted for name in each.keywords})
             warn(f"arg_scope sets {keyword!r}, which none of [{names}] takes.{near}")
     scope = current_arg_scope().copy()
     for key in dict.fromkeys(map(arg_scope_func_key, functions)):
@@ -163,6 +176,7 @@ def add_arg_scope(func: Callable[P, R]) -> Callable[P, R]:
     """Decorate a function so that `arg_scope` can give it defaults.
 
     Arguments that the caller passes, by position or by keyword, win over those of a scope.
+    Give a parameter the default `slim.REQUIRED` to tell type checkers that a scope may supply it.
     """
     key, parameters = arg_scope_func_key(func), _Parameters.of(func)
 
@@ -171,6 +185,8 @@ def add_arg_scope(func: Callable[P, R]) -> Callable[P, R]:
         return _call(func, key, parameters, caller_site(), args, kwargs)
 
     vars(scoped).update(_key_op=key, _scoped_parameters=parameters)
+    if parameters.required:
+        vars(scoped)["__signature__"] = required_signature(func)
     return scoped
 
 
@@ -190,6 +206,7 @@ def _call(
     for keyword in supplied:
         if not parameters.takes(keyword):
             raise TypeError(_refusal(func, keyword, settings.get(keyword), parameters))
+    _check_keywords(func, parameters, kwargs, supplied.keys() | explicit)
 
     arguments = {name: brief(value) for name, value in (supplied | explicit).items()}
     call = Call(func, site, running.get(), arguments, settings, frozenset(explicit))
@@ -199,15 +216,33 @@ def _call(
     finally:
         running.reset(token)
     for listener in on_return:
-        listener(call, result)
+        result = listener(call, result)
     return result
+
+
+def _check_keywords(
+    function: Callable[..., Any], parameters: _Parameters, passed: Iterable[str], given: set[str]
+) -> None:
+    for keyword in passed:
+        if not parameters.takes(keyword):
+            raise TypeError(
+                f"{brief(function)}() got an unexpected keyword argument {keyword!r}."
+                + keyword_advice(keyword, parameters.keywords)
+            )
+    if missing := [repr(name) for name in parameters.required if name not in given]:
+        several = len(missing) > 1
+        raise TypeError(
+            f"{brief(function)}() missing {len(missing)} required argument{'s' * several}: "
+            f"{' and '.join(missing)}. Pass {'them' if several else 'it'} in the call, or in an "
+            "arg_scope that lists this function."
+        )
 
 
 def _refusal(
     function: Callable[..., Any], keyword: str, setting: Setting | None, parameters: _Parameters
 ) -> str:
     scope = f"the arg_scope at {setting.site}" if setting else "an arg_scope"
-    remedy = suggest(keyword, parameters.keywords, 1) or (
+    remedy = keyword_advice(keyword, parameters.keywords) or (
         f" Set {keyword!r} in a scope that does not list {brief(function)}."
     )
     return (
@@ -219,7 +254,7 @@ def _parameters(function: Callable[..., Any]) -> _Parameters:
     if not has_arg_scope(function):
         raise ValueError(
             f"{brief(function)!r} is not decorated with @add_arg_scope, so arg_scope cannot give "
-            "it defaults."
+            f"it defaults.{_scope_advice(function)}"
         )
     parameters: _Parameters = function._scoped_parameters  # type: ignore[attr-defined]
     return parameters
@@ -242,4 +277,6 @@ def arg_scoped_arguments(func: Callable[..., Any]) -> tuple[str, ...]:
         ValueError: If the function is not decorated.
     """
     keywords, found = _parameters(func).keywords, inspect.signature(func).parameters
-    return tuple(name for name in keywords if found[name].default is not inspect.Parameter.empty)
+    defaults = ((name, found[name].default) for name in keywords)
+    empty = inspect.Parameter.empty
+    return tuple(name for name, value in defaults if value is not empty and value is not REQUIRED)
