@@ -70,7 +70,7 @@ MOVED = {
     "ops.special": "ops.arithmetic.special",
     "ops.state": "ops.stateful.variables",
     "ops.statistics": "ops.arithmetic.statistics",
-    "ops.structures": "ops.flow.structures",
+    "ops.structures": "graph.composite",
     "ops.suppression": "ops.vision.suppression",
     "ops.tensor_arrays": "ops.flow.tensor_arrays",
     "ops.updates": "ops.stateful.scatter",

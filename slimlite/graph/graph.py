@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from slimlite.errors import UnimplementedError, suggest
 from slimlite.graph.operation import Guard, Operation
+from slimlite.graph.subgraph import Tracer
 from slimlite.graph.tensor import Operand, Tensor
 from slimlite.scoping import Stack
 
@@ -29,6 +30,7 @@ class Frame(NamedTuple):
     control_inputs: tuple[Operation, ...] = ()
     guard: Guard = ()
     in_loop: bool = False
+    tracers: tuple[Tracer, ...] = ()
     variable_scope: Any = None
 
 
@@ -92,7 +94,7 @@ class Graph:
     ) -> AbstractContextManager[None]:
         """Make ops built in a `with` block run after these. None leaves all control flow."""
         if control_inputs is None:
-            return self.within(control_inputs=(), guard=(), in_loop=False)
+            return self.within(control_inputs=(), guard=(), in_loop=False, tracers=())
         elements = map(self.as_graph_element, control_inputs)
         ops = (each if isinstance(each, Operation) else each.op for each in elements)
         return self.within(control_inputs=tuple(dict.fromkeys((*self.frame.control_inputs, *ops))))
@@ -145,6 +147,15 @@ class Graph:
             self.version += 1
             if self._keeps_every_op or op.needs_feed or op.type == "VariableV2":
                 self._kept.append((op, op.outputs))
+        for tracer in self.frame.tracers:
+            tracer.add(op)
+
+    def readable(self, tensor: Tensor) -> Tensor:
+        """The tensor that an op built now must read for this one. See `Tracer.substitute`."""
+        for tracer in reversed(self.frame.tracers):
+            if tracer.substitute is not None:
+                tensor = tracer.substitute(tensor)
+        return tensor
 
     def get_operations(self) -> list[Operation]:
         """The ops, in order of creation."""

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from slimlite.graph import Operation
 
 __all__ = ["hooks"]
 
@@ -11,6 +14,8 @@ __all__ = ["hooks"]
 class _Hooks:
     operators: dict[str, Callable[..., Any]]
     """The function behind each Python operator, by its special method's name, such as "add"."""
+    build: Callable[..., Operation]
+    """`build(definition, *inputs, name=name)` adds an op to the graph."""
     evaluate: Callable[[Any, Any, Any], Any]
     """`evaluate(fetch, feeds, session)`, where a session of None means the usual one."""
 

@@ -13,10 +13,10 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.graph import Graph, GraphKeys, Operand, Operation, Tensor, ancestors, nest
 from slimlite.graph.sizes import Dims
+from slimlite.graph.subgraph import HigherOrder, Subgraph
 from slimlite.inspection import capture
 from slimlite.ops import placeholder
 from slimlite.ops.base import Op
-from slimlite.ops.flow.while_loop import Function, While
 from slimlite.ops.stateful.variables import Updating
 
 __all__ = ["Input", "Signature", "Trace", "loosened"]
@@ -90,8 +90,9 @@ class Trace:
         self.writes = any(isinstance(op.definition, Updating) for op in needed) or any(
             isinstance(op.definition, Updating)
             for loop in needed
-            if isinstance(loop.definition, While)
-            for op in ancestors(each.op for each in loop.definition.body.results)
+            if isinstance(loop.definition, HigherOrder)
+            for body in loop.definition.bodies
+            for op in body.walk()
         )
 
     def _build(self, fn: Callable[..., Any], signature: Signature) -> None:
@@ -222,7 +223,7 @@ def _attributes(tensor: Tensor) -> dict[str, Any]:
 
 
 def _equal(a: Any, b: Any) -> bool:
-    if type(a) is not type(b) or isinstance(a, Function):
+    if type(a) is not type(b) or isinstance(a, Subgraph):
         return False
     if isinstance(a, dict):
         return list(a) == list(b) and all(map(_equal, a.values(), b.values()))

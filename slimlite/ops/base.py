@@ -113,6 +113,8 @@ class Op(Definition):
                 tensors = self._converted(inputs, name)
         self._check_dtypes(tensors, name)
         frame = graph.frame
+        if frame.tracers:
+            tensors = [graph.readable(tensor) for tensor in tensors]
         guard = tuple(dict.fromkeys((*frame.guard, *self.inherited_guard(tensors))))
         types: Any = self.output_dtype(*(tensor.dtype for tensor in tensors))
         types = types if self.several else [types]
@@ -232,6 +234,9 @@ class Op(Definition):
             array if _is_partial(array, dtype) else array.astype(dtype.numpy)
             for array, dtype in zip(arrays, types)
         ]
+
+
+hooks.build = Op.build
 
 
 def _is_never(predicate: Tensor, taken: bool) -> bool:

@@ -12,6 +12,7 @@ from slimlite._types import Array
 from slimlite.errors import CancelledError, DeadlineExceededError
 from slimlite.graph import Definition
 from slimlite.ops.stateful.resources import Resource
+from slimlite.runtime.program import Body
 from slimlite.runtime.store import Store
 
 if TYPE_CHECKING:
@@ -57,10 +58,11 @@ class Run:
             resource.changed.wait(min(left, _LONGEST_SLEEP))
 
     def call(self, function: object, arguments: Sequence[Array]) -> list[Array]:
-        """Run a subgraph that is an attribute of an op. Do not write to the results."""
+        """Call a body that a kernel was given in any run. Do not write to the results."""
         self.check()
         with np.errstate(all="ignore"):
-            return self._planner.for_subgraph(function)(self, arguments)
+            assert isinstance(function, Body)
+            return function._replace(run=self)(arguments)
 
     def in_background(self) -> Run:
         """A context with no deadline, for a thread that goes on after this run has ended."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from slimlite._types import Array
 from slimlite.graph import Graph, Operand, Tensor, dtypes
+from slimlite.graph.composite import Composite
 from slimlite.graph.sizes import compatible, show
 from slimlite.ops.core.conversion import as_strings, holds_tensors
 from slimlite.scoping.calls import brief
@@ -52,6 +53,8 @@ def read_feeds(graph: Graph, feeds: Mapping[Any, Any] | None) -> dict[Tensor, Ar
         )
     pending, found = list((feeds or {}).items()), {}
     for key, value in pending:
+        if isinstance(key, Composite):
+            value, key = key.fed(value), tuple(key.components())
         if isinstance(key, tuple):
             pending.extend(zip(key, value, strict=True))
             continue

@@ -7,10 +7,10 @@ import functools
 import weakref
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
 
 from slimlite._types import Array
 from slimlite.graph import Operation, Tensor
+from slimlite.graph.subgraph import Subgraph
 from slimlite.kernels import selection
 from slimlite.runtime.execution.memory import Arenas
 from slimlite.runtime.execution.plan import Plan
@@ -32,7 +32,6 @@ class Planner:
         self._backend = functools.cache(selection.backend)
         self.plans: OrderedDict[Hashable, tuple[Runner, list[weakref.ref[Operation]]]]
         self.plans = OrderedDict()
-        self._subgraphs: weakref.WeakKeyDictionary[Any, Runner] = weakref.WeakKeyDictionary()
 
     def for_run(
         self, fetches: Sequence[Tensor | Operation], feeds: Mapping[Tensor, Array]
@@ -58,18 +57,13 @@ class Planner:
                 plans.popitem(last=False)
         return entry[0]
 
-    def for_subgraph(self, function: Any) -> Runner:
-        """The plan that computes a subgraph's results from its parameters."""
-        runner = self._subgraphs.get(function)
-        if runner is None:
-            runner = self._compile(function.results, function.parameters, {}, function.start)
-            self._subgraphs[function] = runner
-        return runner
+    def for_subgraph(self, body: Subgraph, captures: Sequence[Tensor]) -> Runner:
+        """The plan that computes a subgraph's results from its parameters and these captures."""
+        return self._compile(body.results, [*body.parameters, *captures], {}, body)
 
     def clear(self) -> None:
         """Free the plans and their buffers."""
         self.plans.clear()
-        self._subgraphs.clear()
         self._arenas = Arenas()
 
     def _compile(
@@ -77,9 +71,9 @@ class Planner:
         fetches: Sequence[Tensor | Operation],
         feeds: Sequence[Tensor],
         flags: Mapping[int, bool],
-        start: Operation | None,
+        body: Subgraph | None,
     ) -> Runner:
-        program = Program(fetches, feeds, self._store, self.for_subgraph, start)
+        program = Program(fetches, feeds, self._store, self.for_subgraph, body)
         if not self._optimize:
             return Interpreter(program)
         by_slot = {program.feeds[place]: flag for place, flag in flags.items()}

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from slimlite._types import Array
 from slimlite.errors import InvalidArgumentError
 from slimlite.graph import DType, Operation, Tensor, ancestors, dtypes
 from slimlite.graph.sizes import Sizes
+from slimlite.graph.subgraph import HigherOrder, Subgraph, check_escapes
 from slimlite.ops.base import Const
-from slimlite.ops.flow.while_loop import Function
 from slimlite.ops.stateful.resources import RunContext
-from slimlite.ops.stateful.variables import Assign, Updating, VariableV2
+from slimlite.ops.stateful.variables import Assign, ReadVariableOp, Updating, VariableV2
 from slimlite.runtime.nodes import CONTEXT, Node, Values
 from slimlite.runtime.store import Cell, Store
 
@@ -32,7 +33,7 @@ class Runner(Protocol):
     def __call__(self, run: RunContext, feeds: Sequence[Array]) -> list[Array]: ...
 
 
-Compile = Callable[[Function], Runner]
+Compile = Callable[[Subgraph, Sequence[Tensor]], Runner]
 
 on_pruned: list[Callable[[Sequence[Operation]], None]] = []
 """Functions told of the ops that a new program will run, before it first runs."""
@@ -60,7 +61,7 @@ class Program:
         feeds: Sequence[Tensor],
         store: Store,
         compile_function: Compile,
-        start: Operation | None = None,
+        body: Subgraph | None = None,
     ) -> None:
         self.nodes: list[Node] = []
         self.constants: Values = [None]
@@ -75,7 +76,10 @@ class Program:
         self.feeds = list(slots.values())
         tensors = [each for each in fetches if isinstance(each, Tensor)]
         targets = [each for each in fetches if isinstance(each, Operation)]
-        ops = _needed(tensors, targets, set(feeds), start)
+        ops = _needed(tensors, targets, set(feeds), body)
+        check_escapes(ops)
+        self._fed = set(feeds)
+        self._used = {*tensors, *(x for op in ops for x in (*op.inputs, *dict(op.guard)))}
         for listener in on_pruned:
             listener(ops)
         required = {*targets, *(earlier for op in ops for earlier in op.control_inputs)}
@@ -88,6 +92,7 @@ class Program:
             else slots[each]
             for each in tensors
         ]
+        del self._fed, self._used  # A cached plan keeps no tensor alive.
         self.read -= self._initialized
         self._fetch_names = [each.name for each in tensors]
 
@@ -127,24 +132,41 @@ class Program:
         if isinstance(definition, Const):
             slots[outputs[0]] = self._slot(outputs[0], definition.value)
             return
+        if isinstance(definition, ReadVariableOp) and op.inputs[0] in self._fed:
+            slots.setdefault(outputs[0], slots[op.inputs[0]])
+            return
+        read, kernel = op.inputs, definition.compute
+        if isinstance(definition, HigherOrder):
+            own = definition.own_inputs(op)
+            definition = definition.for_outputs([required or y in self._used for y in outputs])
+            passed = [
+                x
+                for x in definition.captures()
+                if x in self._fed or not isinstance(x.op.definition, VariableV2)
+            ]
+            runners = [compile_function(body, passed) for body in definition.bodies]
+            for runner in runners:
+                self.read |= runner.program.read
+                self.written |= runner.program.written
+            read, kernel = (
+                (*own, *passed),
+                functools.partial(
+                    _with_bodies, kernel=definition.compute, runners=runners, own=len(own)
+                ),
+            )
         inputs = [
             self._cell_slot(x, store, op) if role == "V" else self._value_slot(x, slots, store)
-            for x, role in zip(op.inputs, definition.roles(len(op.inputs)))
+            for x, role in zip(read, definition.roles(len(read)))
         ]
         guard = tuple((self._value_slot(x, slots, store), taken) for x, taken in op.guard)
         results = [self._slot(y) for y in outputs]
         for y, slot in zip(outputs, results):
             slots.setdefault(y, slot)  # A fed output keeps the feed's slot.
-        if definition.contextual:
-            for function in (x for x in vars(definition).values() if isinstance(x, Function)):
-                inner = compile_function(function).program
-                self.read |= inner.read
-                self.written |= inner.written
         generator = store.generator(op, vars(definition)["seeds"]) if definition.random else None
         self.nodes.append(
             Node(
                 definition,
-                definition.compute,
+                kernel,
                 op.name,
                 op.site,
                 op.call,
@@ -189,14 +211,34 @@ class Program:
         return [value.read() if isinstance(value, Cell) else value for value in found]
 
 
+class Body(NamedTuple):
+    """A subgraph's plan with the values of its captures, as a kernel gets it."""
+
+    run: RunContext
+    runner: Runner
+    captured: Sequence[Array]
+
+    def __call__(self, arguments: Sequence[Array]) -> list[Array]:
+        self.run.check()
+        return self.runner(self.run, [*arguments, *self.captured])
+
+
+def _with_bodies(
+    run: RunContext, *inputs: Array, kernel: Callable[..., Any], runners: list[Runner], own: int
+) -> Any:
+    return kernel(run, *(Body(run, each, inputs[own:]) for each in runners), *inputs[:own])
+
+
 def _needed(
     tensors: Sequence[Tensor],
     targets: Sequence[Operation],
     fed: set[Tensor],
-    start: Operation | None,
+    body: Subgraph | None,
 ) -> list[Operation]:
+    held = None if body is None else set(body.ops)
+
     def unfed(ops: Sequence[Operation]) -> Iterator[Operation]:
-        inside = (op for op in ops if start is None or op.id > start.id)
+        inside = (op for op in ops if held is None or op in held)
         return (op for op in inside if not (op.outputs and fed.issuperset(op.outputs)))
 
     def before(op: Operation) -> Iterator[Operation]:

@@ -13,7 +13,7 @@ from typing_extensions import Self
 
 from slimlite._types import Array
 from slimlite.errors import FailedPreconditionError, OpError, UnimplementedError
-from slimlite.graph import Graph, Operation, Tensor, get_default_graph, graph_of, nest
+from slimlite.graph import Graph, Operation, Tensor, composite, get_default_graph, graph_of
 from slimlite.graph.hooks import hooks
 from slimlite.ops.stateful.resources import Resource
 from slimlite.runtime.context import Run
@@ -96,7 +96,7 @@ class Session:
         if run_metadata is not None:
             raise UnimplementedError("slimlite fills no run_metadata. To time a run, use profile.")
         self._check_open()
-        elements = [self._element(each) for each in nest.flatten(fetches)]
+        elements = [self._element(each) for each in composite.flatten(fetches)]
         feeds = read_feeds(self.graph, feed_dict)
         with np.errstate(all="ignore"):
             runner = self._planner.for_run(elements, feeds)
@@ -110,7 +110,7 @@ class Session:
                     error.op = self.graph.get_operation_by_name(error.op)
                 raise
         results = (next(values) if isinstance(each, Tensor) else None for each in elements)
-        return nest.pack_sequence_as(fetches, results)
+        return composite.pack_values(fetches, results)
 
     def make_callable(self, fetches: Any, feed_list: Sequence[Any] | None = None) -> Any:
         """A function that runs `fetches`, given a value for each tensor in `feed_list`."""
@@ -298,7 +298,7 @@ def run(fetches: Any, feeds: Mapping[Any, Any] | None = None) -> Any:
     Returns:
         The structure of `fetches` with arrays, which belong to the caller; None for an op.
     """
-    return session_for(graph_of(nest.flatten(fetches))).run(fetches, feeds)
+    return session_for(graph_of(composite.flatten(fetches))).run(fetches, feeds)
 
 
 hooks.evaluate = lambda fetch, feeds, session: (session.run if session else run)(fetch, feeds)

@@ -1,4 +1,4 @@
-"""`tf.nest`. Unlike slimlite's own nests, it takes the values of a mapping in order of keys."""
+"""`tf.nest`, which always takes the values of a mapping in the order of its keys."""
 
 from __future__ import annotations
 
@@ -16,13 +16,7 @@ __all__ = [
     "pack_sequence_as",
 ]
 
-
-def is_nested(seq: object) -> bool:
-    """Whether it is a list, a tuple or a mapping."""
-    return isinstance(seq, list | tuple | Mapping)
-
-
-is_sequence = is_nested
+is_nested = is_sequence = nest.is_nested
 
 
 def flatten(structure: Any) -> list[Any]:
@@ -31,11 +25,7 @@ def flatten(structure: Any) -> list[Any]:
     >>> flatten({"b": 1, "a": [2, (3,)]})
     [2, 3, 1]
     """
-    if isinstance(structure, Mapping):
-        structure = [structure[key] for key in sorted(structure)]
-    if not is_nested(structure):
-        return [structure]
-    return [leaf for item in structure for leaf in flatten(item)]
+    return nest.flatten(structure, sort_keys=True)
 
 
 def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
@@ -43,8 +33,7 @@ def pack_sequence_as(structure: Any, flat_sequence: Sequence[Any]) -> Any:
     count = len(nest.flatten(structure))
     if count != len(flat_sequence):
         raise ValueError(f"The structure has {count} leaves, but got {len(flat_sequence)} values.")
-    leaves = dict(zip(flatten(nest.pack_sequence_as(structure, range(count))), flat_sequence))
-    return nest.pack_sequence_as(structure, (leaves[place] for place in range(count)))
+    return nest.pack_sequence_as(structure, flat_sequence, sort_keys=True)
 
 
 def _outline(structure: Any, check_types: bool) -> Any:

@@ -17,6 +17,7 @@ from slimlite.graph import (
     Spec,
     Tensor,
     TensorLike,
+    composite,
     control_dependencies,
     name_scope,
     nest,
@@ -28,7 +29,6 @@ from slimlite.ops.base import Op, constant_value, convert_to_tensor, either
 from slimlite.ops.core import sources
 from slimlite.ops.flow.checks import Assert
 from slimlite.ops.flow.dependencies import with_dependencies
-from slimlite.ops.flow.structures import Flowing, check_keys, flows, repacked
 
 __all__ = [
     "Merge",
@@ -68,12 +68,10 @@ class Merge(Op):
 def branch(predicate: Tensor, taken: bool) -> AbstractContextManager[None]:
     """Make ops built in a `with` block run only if the predicate has the value `taken`."""
     graph = predicate.graph
-    return graph.within(guard=(*graph.frame.guard, (predicate, taken)))
+    return graph.within(guard=(*graph.frame.guard, (graph.readable(predicate), taken)))
 
 
-def _branch_result(value: Any, predicate: Tensor) -> Tensor | Flowing | None:
-    if isinstance(value, Flowing):
-        return value.with_flow(sources.identity(value.flow))
+def _branch_result(value: Any, predicate: Tensor) -> Tensor | None:
     if isinstance(value, Operation):
         return with_dependencies([value], predicate)
     return None if value is None else sources.identity(value)
@@ -100,11 +98,13 @@ def cond(
             if not callable(build):
                 raise TypeError(f"cond needs a function for each branch, not {build!r}.")
             with branch(predicate, taken):
-                result = nest.map_structure(lambda x: _branch_result(x, predicate), build())
+                built = build()
+                leaves = [_branch_result(x, predicate) for x in composite.flatten(built)]
+                result = composite.pack(built, leaves)
             single = not strict and isinstance(result, list | tuple) and len(result) == 1
             results.append(result[0] if single else result)
-        check_keys(results[0], results[1], f"{scope[:-1]}: both branches")
-        first, second = map(flows, results)
+        nest.assert_same_keys(results[0], results[1], f"{scope[:-1]}: both branches")
+        first, second = (composite.flatten(each, sort_keys=True) for each in results)
         kinds = [[getattr(each, "dtype", None) for each in leaves] for leaves in (first, second)]
         if kinds[0] != kinds[1]:
             raise ValueError(
@@ -112,7 +112,7 @@ def cond(
                 f"but they return {kinds[0]} and {kinds[1]}."
             )
         merged = [None if a is None else Merge()(predicate, a, b) for a, b in zip(first, second)]
-        return repacked(results[0], merged)
+        return composite.pack(results[0], merged, sort_keys=True)
 
 
 def smart_cond(

@@ -12,10 +12,12 @@ from slimlite.ops.arrays import indexing
 from slimlite.ops.base import convert_to_tensor
 from slimlite.ops.core import sources
 from slimlite.ops.flow import while_loop
-from slimlite.ops.flow.structures import leaves, repacked
 from slimlite.ops.flow.tensor_arrays import TensorArray
 
 __all__ = ["foldl", "foldr", "map_fn", "scan"]
+
+_leaves = functools.partial(nest.flatten, sort_keys=True)
+_packed = functools.partial(nest.pack_sequence_as, sort_keys=True)
 
 
 def _rows(elems: Any) -> tuple[int | Tensor, Callable[[TensorLike], Any]]:
@@ -32,7 +34,7 @@ def _rows(elems: Any) -> tuple[int | Tensor, Callable[[TensorLike], Any]]:
 
 
 def _written(arrays: list[TensorArray], index: TensorLike, result: Any) -> list[TensorArray]:
-    values = leaves(result)
+    values = _leaves(result)
     wanted = [array.dtype for array in arrays]
     found = [convert_to_tensor(x, dtype_hint=hint) for x, hint in zip(values, wanted)]
     if len(values) != len(arrays) or [x.dtype for x in found] != wanted:
@@ -62,13 +64,13 @@ def map_fn(
         elems = nest.map_structure(convert_to_tensor, elems)
         length, read = _rows(elems)
         types = nest.map_structure(lambda x: x.dtype, elems) if dtype is None else dtype
-        empty = [TensorArray(each, length, infer_shape=infer_shape) for each in leaves(types)]
+        empty = [TensorArray(each, length, infer_shape=infer_shape) for each in _leaves(types)]
         _, filled = while_loop.while_loop(
             lambda index, _: index < length,
             lambda index, arrays: (index + 1, _written(arrays, index, fn(read(index)))),
             (0, empty),
         )
-        return _finished(repacked(types, [x.stack() for x in filled]), back_prop)
+        return _finished(_packed(types, [x.stack() for x in filled]), back_prop)
 
 
 def _finished(results: Any, back_prop: bool) -> Any:
@@ -93,7 +95,7 @@ def _accumulate(
         if initializer is None
         else nest.map_structure(convert_to_tensor, initializer)
     )
-    kept = [] if infer_shape is None else leaves(first)
+    kept = [] if infer_shape is None else _leaves(first)
     arrays = [TensorArray(x.dtype, length, infer_shape=bool(infer_shape)) for x in kept]
     if kept and initializer is None:
         arrays = _written(arrays, place(0), first)
@@ -104,7 +106,7 @@ def _accumulate(
 
     start = int(initializer is None), first, arrays
     _, last, arrays = while_loop.while_loop(lambda step, *_: step < length, body, start)
-    return repacked(first, [x.stack() for x in arrays]) if kept else last
+    return _packed(first, [x.stack() for x in arrays]) if kept else last
 
 
 def scan(

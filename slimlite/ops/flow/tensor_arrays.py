@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,11 +21,11 @@ from slimlite.graph import (
     dtypes,
     name_scope,
 )
+from slimlite.graph.composite import Composite
 from slimlite.graph.sizes import Sizes, defined, merge, with_rank
 from slimlite.ops.arrays import filling, joining, reshaping
 from slimlite.ops.base import Op, convert_to_tensor
 from slimlite.ops.core import sources
-from slimlite.ops.flow.structures import Flowing
 
 __all__ = ["TensorArray"]
 
@@ -136,7 +137,7 @@ class TensorArrayConcatV3(TensorArrayGatherV3):
         return np.concatenate(items) if items else np.zeros(empty)
 
 
-class TensorArray(Flowing):
+class TensorArray(Composite):
     """A list of tensors that a `while_loop` can carry. Each write returns a new one.
 
     Args:
@@ -177,6 +178,20 @@ class TensorArray(Flowing):
     def element_shape(self) -> TensorShape:
         """What is known of the shape of each element."""
         return TensorShape(self._element[0])
+
+    def components(self) -> list[Tensor]:
+        """The one tensor that holds its elements."""
+        return [self.flow]
+
+    def with_components(self, tensors: Sequence[Tensor]) -> TensorArray:
+        """The same array, held by another tensor."""
+        other = copy.copy(self)
+        (other.flow,) = tensors
+        return other
+
+    def with_flow(self, flow: Tensor) -> TensorArray:
+        """`with_components` for its one tensor."""
+        return self.with_components([flow])
 
     def identity(self) -> TensorArray:
         """The same array, after any control dependencies now in force."""
