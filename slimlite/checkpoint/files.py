@@ -75,24 +75,29 @@ def explained(action: str, path: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def reading(path: str) -> Iterator[BinaryIO]:
-    """Open a file for a parser, whose ValueError becomes a DataLossError naming the file."""
+def reading(path: str, archive: bool = False) -> Iterator[BinaryIO]:
+    """Open a file for a parser, whose ValueError becomes a DataLossError naming the file.
+
+    `archive` says that the file is meant to be one, so that being one is not what is wrong.
+    """
     with explained("read", path), open(path, "rb") as file:
         try:
             yield file
         except ValueError as error:
             file.seek(0)
-            raise errors.DataLossError(_diagnose(path, file.read(256), str(error))) from None
+            raise errors.DataLossError(
+                _diagnose(path, file.read(256), str(error), archive)
+            ) from None
 
 
-def _diagnose(path: str, head: bytes, problem: str) -> str:
+def _diagnose(path: str, head: bytes, problem: str, archive: bool) -> str:
     if not head:
         return f"{path} is empty. Copy or download it again."
     head = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     for openings, description in _IMPOSTORS.items():
-        if head.startswith(openings):
+        if head.startswith(openings) and not (archive and head.startswith(b"pk")):
             return f"{path} is {description}."
-    return f"{path} is damaged: {problem}."
+    return f"{path} is damaged: {problem.rstrip('.')}."
 
 
 def read_array(file: BinaryIO, size: int) -> NDArray[np.uint8]:

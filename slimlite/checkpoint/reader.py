@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slimlite import errors
+from slimlite import errors, protos
 from slimlite.checkpoint import files
 from slimlite.checkpoint.files import PathLike
 from slimlite.checkpoint.prefixes import v1_files
@@ -18,6 +18,8 @@ from slimlite.checkpoint.v1 import V1Checkpoint
 from slimlite.checkpoint.v2 import V2Checkpoint
 
 __all__ = ["CheckpointReader", "list_variables", "load_checkpoint", "load_variable"]
+
+_OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
 class CheckpointReader:
@@ -89,6 +91,24 @@ class CheckpointReader:
     def get_variable_to_dtype_map(self) -> dict[str, np.dtype[Any]]:
         """Return the type that `get_tensor` gives for each entry, sorted by name."""
         return {name: layout.dtype for name, layout in self._layouts.items()}
+
+    def keys_by_variable_name(self) -> dict[str, str]:
+        """Return the key of each variable of an object-based checkpoint, and {} for any other.
+
+        A name that several variables share is left out.
+        """
+        if not self.has_tensor(_OBJECT_GRAPH):
+            return {}
+        try:
+            graph = protos.parse(protos.TrackableObjectGraph, self.get_tensor(_OBJECT_GRAPH).item())
+        except (TypeError, ValueError):
+            raise errors.DataLossError(f"The object graph of {self.prefix} is damaged.") from None
+        keys: dict[str, set[str]] = {}
+        for node in graph.nodes:
+            for each in node.attributes:
+                if each.full_name and self.has_tensor(each.checkpoint_key):
+                    keys.setdefault(each.full_name, set()).add(each.checkpoint_key)
+        return {name: found.pop() for name, found in keys.items() if len(found) == 1}
 
     def debug_string(self) -> bytes:
         """Return a line like `conv/biases (DT_FLOAT) [16]` for each entry, as TensorFlow does."""

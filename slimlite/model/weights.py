@@ -11,18 +11,17 @@ from typing import Any
 import numpy as np
 
 from slimlite._types import Array
-from slimlite.checkpoint import CheckpointReader
-from slimlite.errors import InvalidArgumentError, NotFoundError, UnimplementedError, suggest
+from slimlite.errors import UnimplementedError
 from slimlite.graph import Graph
 from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.model.tracing import Trace
 from slimlite.ops import placeholder
 from slimlite.runtime import Session
 from slimlite.variables import Variable, save
+from slimlite.variables.matching import Wanted, check_all_used, matched
+from slimlite.variables.sources import Layout, Source, entry_for
 
 __all__ = ["Weights"]
-
-_MOST_SUGGESTED = 20
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -32,14 +31,17 @@ class Weights:
     Attributes:
         values: Those that some build has used.
         local: The names among them that checkpoints do not hold.
-        source: The checkpoint that they came from.
+        source: The name of the checkpoint, or of what else they were restored from.
         unclaimed: Its entries that no build has asked for yet.
+        foreign, layout: As in `Source`, for those entries.
     """
 
     values: Mapping[str, Array] = dataclasses.field(default_factory=dict)
     local: frozenset[str] = frozenset()
     source: str | None = None
     unclaimed: Mapping[str, Array] = dataclasses.field(default_factory=dict)
+    foreign: bool = False
+    layout: Layout = "tensorflow"
 
     def size(self) -> int:
         """The bytes in use."""
@@ -47,7 +49,8 @@ class Weights:
 
     def float_type(self) -> np.dtype[Any]:
         """That of the restored kernels, or else float32."""
-        stored = (*self.values.values(), *self.unclaimed.values()) if self.source else ()
+        waiting = () if self.foreign else self.unclaimed.values()
+        stored = (*self.values.values(), *waiting) if self.source else ()
         kinds = (each.dtype for each in stored if each.dtype.kind == "f" and each.ndim > 1)
         return next(kinds, np.dtype(np.float32))
 
@@ -59,7 +62,8 @@ class Weights:
         values = {name: self.values[name] for name in wanted if name in self.values}
         if self.source is not None:
             new = {k: v for k, v in wanted.items() if k not in values and k not in trace.local}
-            values |= _claim(new, self.unclaimed, self.source)
+            entries = {name: entry_for(name, value) for name, value in self.unclaimed.items()}
+            values |= _claim(new, Source(self.source, entries, self.foreign, self.layout))
         session.load({variables[name]: value for name, value in values.items()}, copy=False)
         unset = (each for name, each in variables.items() if name not in values)
         session.run([vars(each.op.definition)["initializer"] for each in unset])
@@ -70,27 +74,30 @@ class Weights:
             **self.values,
             **dict(zip(trace.variables, session.peek(trace.variables.values()))),
         }
-        return Weights(
-            values, self.local | trace.local, self.source, _left_over(self.unclaimed, values)
+        unclaimed = _left_over(self.unclaimed, values)
+        return dataclasses.replace(
+            self, values=values, local=self.local | trace.local, unclaimed=unclaimed
         )
 
-    def restored(self, path: str | os.PathLike[str]) -> Weights:
-        """The weights in a checkpoint, which must have all of these that can be saved."""
-        reader, stored, saved = CheckpointReader(path), {}, self._saved()
-        names = reader.get_variable_to_shape_map()
-        for name in (*(name for name in saved if name in names), *_left_over(names, saved)):
+    def restored(self, source: Source) -> Weights:
+        """The weights in a source, which must have all of these that can be saved."""
+        saved, unclaimed = self._saved(), {}
+        claimed = _claim({name: (each.dtype, each.shape) for name, each in saved.items()}, source)
+        for name, entry in _left_over(source.entries, saved).items():
             with contextlib.suppress(UnimplementedError):  # Not an array, so not a variable.
-                stored[name] = reader.get_tensor(name)
-        wanted = {name: (each.dtype, each.shape) for name, each in saved.items()}
-        values = {**self.values, **_claim(wanted, stored, reader.prefix)}
-        return Weights(values, self.local, reader.prefix, _left_over(stored, saved))
+                unclaimed[name] = entry.read()
+        values = {**self.values, **claimed}
+        return Weights(values, self.local, source.name, unclaimed, source.foreign, source.layout)
 
     def save(self, path: str | os.PathLike[str], global_step: int | None) -> str:
         """Write a checkpoint, and return its prefix."""
-        values = self._saved() or self.unclaimed
+        values = self._saved() or (
+            {} if self.foreign or self.layout != "tensorflow" else self.unclaimed
+        )
         if not values:
             raise ValueError(
-                "The model has no weights to save. They are made by its first call, or by restore."
+                "The model has no weights to save. They are made by its first call, or by "
+                "restoring a checkpoint."
             )
         with Session(graph=Graph()) as session:
             variables = {k: Variable(placeholder(v.dtype, v.shape)) for k, v in values.items()}
@@ -120,24 +127,10 @@ def _left_over(stored: Mapping[str, Any], weights: Mapping[str, Any]) -> dict[st
     }
 
 
-def _claim(
-    wanted: Mapping[str, tuple[np.dtype[Any], Sizes]], stored: Mapping[str, Array], source: str
-) -> dict[str, Array]:
+def _claim(wanted: Mapping[str, tuple[np.dtype[Any], Sizes]], source: Source) -> dict[str, Array]:
     """The stored values of some variables. If any is missing or does not fit, it lists them all."""
-    unused = _left_over(stored, wanted)
-    problems: list[str] = []
-    for name, (dtype, sizes) in wanted.items():
-        value = stored.get(name)
-        if value is None:
-            near = suggest(name, unused, 1) if len(problems) < _MOST_SUGGESTED else ""
-            problems.append(f"Key {name} not found in checkpoint.{near}")
-        elif value.dtype != dtype or not compatible(value.shape, sizes):
-            problems.append(
-                f"{name} is {value.dtype}{show(value.shape)} in the checkpoint, but "
-                f"{dtype}{show(sizes)} in the model."
-            )
-    if problems:
-        kind = InvalidArgumentError if wanted.keys() <= stored.keys() else NotFoundError
-        heading = f"{source} does not fit the model, so nothing was restored:"
-        raise kind("\n  ".join([heading, *problems]))
-    return {name: stored[name] for name in wanted}
+    if not wanted:
+        return {}
+    values = matched(source, [Wanted(name, *kind) for name, kind in wanted.items()])
+    check_all_used(source, wanted, ())
+    return dict(zip(wanted, values))

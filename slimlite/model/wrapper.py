@@ -25,6 +25,7 @@ from slimlite.ops.core.conversion import to_array
 from slimlite.runtime import Session
 from slimlite.scoping import warn
 from slimlite.scoping.calls import brief
+from slimlite.variables.sources import Layout, Rename, SourceLike, open_source
 
 __all__ = ["Model"]
 
@@ -142,22 +143,23 @@ class Model:
 
     # Weights
 
-    def restore(self, path: Path) -> Self:
-        """Take the weights from a checkpoint, and return the model.
+    def restore(
+        self, path: SourceLike, *, rename: Rename | None = None, layout: Layout = "tensorflow"
+    ) -> Self:
+        """Take the weights from a checkpoint or from elsewhere, and return the model.
 
         The files are read now. Before the first call the model's variables are not known, so it
-        is that call which reports any that the checkpoint lacks.
-
-        Args:
-            path: A checkpoint's prefix, any of its files, its state file or its folder.
+        is that call which reports any that the checkpoint lacks. The arguments are those of
+        `slim.restore`.
 
         Raises:
             NotFoundError: If there is no checkpoint there, or it lacks some variables.
             InvalidArgumentError: If it holds some in another shape or dtype.
             DataLossError: If one of its files is damaged.
         """
+        source = open_source(path, rename, layout)
         with self._lock:
-            self._weights, self._loaded = self._weights.restored(path), {}
+            self._weights, self._loaded = self._weights.restored(source), {}
         return self
 
     def save(self, path: Path, global_step: int | None = None) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.graph.sizes import show
 
-__all__ = ["from_pytorch", "reshaped"]
+__all__ = ["from_pytorch", "is_pytorchs", "reshaped"]
 
 Shape = tuple[int, ...]
 
@@ -44,7 +44,7 @@ def reshaped(value: Array, wanted: Shape, name: str) -> Array:
     problem = f"{name} is {show(wanted)}, but its value is {show(value.shape)}."
     if value.size != math.prod(wanted):
         raise ValueError(problem)
-    if _is_pytorchs(value.shape, wanted):
+    if is_pytorchs(value.shape, wanted):
         order = (*range(2, value.ndim), 1, 0)
         raise ValueError(
             f"{problem} That looks like PyTorch's layout, which reshaping would scramble. Pass "
@@ -61,7 +61,7 @@ def reshaped(value: Array, wanted: Shape, name: str) -> Array:
     return value.reshape(wanted)
 
 
-def _is_pytorchs(shape: Shape, wanted: Shape) -> bool:
+def is_pytorchs(shape: Shape, wanted: Shape) -> bool:
     """Whether `from_pytorch` would make it fit, and would change the order of its elements."""
     if len(shape) != len(wanted) or sum(size > 1 for size in shape) < 2:
         return False

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -10,22 +9,22 @@ from typing import Any
 import numpy as np
 
 from slimlite._types import Array
-from slimlite.checkpoint import CheckpointReader
-from slimlite.errors import InvalidArgumentError, NotFoundError, suggest
 from slimlite.graph import (
+    GraphKeys,
     Operand,
     Operation,
     Tensor,
     graph_of,
     name_scope,
 )
-from slimlite.graph.sizes import compatible, count, show
 from slimlite.ops import assign, group, placeholder
 from slimlite.runtime import Session, session_for
 from slimlite.scoping import warn
 from slimlite.variables.core import Variable, global_variables
 from slimlite.variables.finding import get_unique_variable
 from slimlite.variables.layouts import reshaped
+from slimlite.variables.matching import Wanted, check_all_used, matched
+from slimlite.variables.sources import Layout, Rename, Source, SourceLike, open_source
 
 __all__ = [
     "Path",
@@ -44,8 +43,6 @@ VarList = Iterable[Variable] | Mapping[str, Any]
 """Variables, stored under their own names; or a mapping from stored names to variables."""
 
 _EXCLUDE = "To restore the others, pass get_variables_to_restore(exclude=[...]) as var_list."
-_NARROW = 'A layer\'s variables have the type of its input: convert that with astype("float32").'
-_MOST_HINTS = 20  # Finding near names takes long enough to notice beyond this.
 
 
 def by_name(var_list: VarList) -> list[tuple[str, Variable]]:
@@ -64,68 +61,53 @@ def by_name(var_list: VarList) -> list[tuple[str, Variable]]:
 
 
 def read_for(
-    path: Path,
+    source: Source | Path,
     pairs: list[tuple[str, Variable]],
     *,
     ignore_missing: bool = False,
     reshape: bool = False,
     error_type: type[Exception] | None = None,
 ) -> dict[Variable, Array]:
-    """The stored value of each variable, after checking that all of them fit.
-
-    Raises:
-        NotFoundError: If the checkpoint lacks some variables. It lists every problem.
-        InvalidArgumentError: If it has them all, but some in another shape or dtype.
-    """
-    reader = CheckpointReader(path)
-    shapes, dtypes = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
-    unused = shapes.keys() - {name for name, _ in pairs}
-    present = [(name, variable) for name, variable in pairs if name in shapes]
-    absent = [name for name, _ in pairs if name not in shapes]
-    missing = [
-        f"Key {name} not found in checkpoint." + (_near(name, unused) if n < _MOST_HINTS else "")
-        for n, name in enumerate(absent)
-    ]
+    """The stored value of each variable, after checking that all of them fit. See `matched`."""
+    source = source if isinstance(source, Source) else open_source(source)
+    absent = [name for name, _ in pairs if name not in source.entries]
     if ignore_missing and absent:
-        warn(f"{reader.prefix} lacks these variables, which are left alone: {', '.join(absent)}")
-        missing = []
-
-    misfits = []
-    for name, variable in present:
-        stored, wanted = tuple(shapes[name]), variable.shape.sizes
-        fits = compatible(stored, wanted) or (reshape and math.prod(stored) == count(wanted))
-        if not fits or variable.dtype != dtypes[name]:
-            misfits.append(
-                f"{name} is {dtypes[name]}{show(stored)} in the checkpoint, but "
-                f"{variable.dtype}{show(wanted)} in the model."
-            )
-    if missing or misfits:
-        widened = any(dtypes[key] == "float32" and v.dtype == "float64" for key, v in present)
-        kind = error_type or (NotFoundError if missing else InvalidArgumentError)
-        raise kind(
-            f"{reader.prefix} does not fit the model, so nothing was restored:\n  "
-            + "\n  ".join(missing + misfits)
-            + "\n"
-            + (_NARROW if widened else _EXCLUDE)
-        )
-    values = {variable: reader.get_tensor(name) for name, variable in present}
-    return {v: a.reshape(v.shape.as_list()) if reshape else a for v, a in values.items()}
+        warn(f"{source.name} lacks these variables, which are left alone: {', '.join(absent)}")
+        pairs = [(name, variable) for name, variable in pairs if name in source.entries]
+    wanted = [Wanted(name, each.dtype.numpy, each.shape.sizes) for name, each in pairs]
+    values = matched(source, wanted, reshape=reshape, error_type=error_type, remedy=_EXCLUDE)
+    if pairs and all(name == variable.op.name for name, variable in pairs):
+        known = pairs[0][1].graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
+        check_all_used(source, {name for name, _ in pairs}, {each.op.name for each in known})
+    return {variable: value for (_, variable), value in zip(pairs, values)}
 
 
-def _near(name: str, unused: Iterable[str]) -> str:
-    """A hint at the stored name that was meant: the same under another scope, or a similar one."""
-    moved = [each for each in unused if each.endswith(f"/{name}") or name.endswith(f"/{each}")]
-    return f" Did you mean {min(moved)!r}?" if moved else suggest(name, unused, 1)
+def restore(
+    path: SourceLike,
+    var_list: VarList | None = None,
+    *,
+    rename: Rename | None = None,
+    layout: Layout = "tensorflow",
+) -> None:
+    """Give the model's variables stored values, for `slim.run` and `numpy()`.
 
+    Entries that the model lacks, such as an optimizer's, are ignored. Those that look like weights
+    which the model should have had give a warning.
 
-def restore(path: Path, var_list: VarList | None = None) -> None:
-    """Give the model's variables their values from a checkpoint, for `slim.run` and `numpy()`.
-
-    Entries that the model lacks, such as an optimizer's, are ignored.
+    >>> net = slim.fully_connected(np.ones((1, 3), "float32"), 2, scope="fc")
+    >>> state = {"fc.weight": np.array([[1, 2, 3], [4, 5, 6]]), "fc.bias": np.zeros(2)}
+    >>> restore(state, rename={r"\\.weight": "/weights", r"\\.bias": "/biases"}, layout="pytorch")
+    >>> net.numpy().tolist()
+    [[6.0, 15.0]]
 
     Args:
-        path: A checkpoint's prefix, any of its files, its state file or its folder.
+        path: A checkpoint's prefix, any of its files, its state file or its folder; an `.npz` or
+            `.safetensors` file; or a mapping from names to arrays.
         var_list: The variables to restore; by default, all global variables.
+        rename: From a stored name to the model's. It is a function, which gives None to leave an
+            entry out; or a dict from regular expressions to their replacements (or None), which
+            are applied in order.
+        layout: "pytorch" says that kernels are stored as `[out, in, height, width]`.
 
     Raises:
         NotFoundError: If there is no checkpoint there, or it lacks some variables.
@@ -135,7 +117,8 @@ def restore(path: Path, var_list: VarList | None = None) -> None:
     pairs = by_name(global_variables() if var_list is None else var_list)
     if not pairs:
         raise ValueError("There are no variables to restore. Build the model first.")
-    session_for(pairs[0][1].graph).load(read_for(path, pairs), copy=False)
+    values = read_for(open_source(path, rename, layout), pairs)
+    session_for(pairs[0][1].graph).load(values, copy=False)
 
 
 def _assignments(values: Mapping[Variable, Any]) -> tuple[Operation, dict[Tensor, Array]]:
@@ -182,9 +165,9 @@ def assign_from_checkpoint_fn(
     if not pairs:
         raise ValueError("var_list cannot be empty.")
     if ignore_missing_vars:
-        reader = CheckpointReader(model_path)
-        if not any(reader.has_tensor(name) for name, _ in pairs):
-            warn(f"{reader.prefix} holds none of these variables, so there is nothing to restore.")
+        source = open_source(model_path)
+        if not any(name in source.entries for name, _ in pairs):
+            warn(f"{source.name} holds none of these variables, so there is nothing to restore.")
             return None
 
     def assign_to(session: Session) -> None:

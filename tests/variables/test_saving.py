@@ -26,7 +26,7 @@ def zeros(name, shape, dtype="float32"):
 
 @pytest.mark.parametrize("suffix", ["", ".index", ".data-00000-of-00001", None])
 def test_restoring_ignores_what_the_model_lacks(prefix, suffix):
-    weights = zeros("net/conv/weights", (2, 3))
+    weights, _ = zeros("net/conv/weights", (2, 3)), zeros("net/conv/biases", 3)
     doubled = weights * 2
     assert not doubled.numpy().any()
     slim.restore(prefix.parent if suffix is None else f"{prefix}{suffix}")
@@ -192,6 +192,7 @@ def test_a_model_built_on_float64_by_mistake_is_told_so(tmp_path):
         slim.restore(tmp_path)
 
 
+@pytest.mark.filterwarnings("ignore:The model has no variable")
 @pytest.mark.parametrize("name", ["net/conv/biases", "net/step"])
 def test_a_mapped_scope_passes_over_plain_variables(prefix, name):
     weights, plain = zeros("net/conv/weights", (2, 3)), slim.Variable([0.0] * 3, name=name)
