@@ -61,6 +61,7 @@ class Session:
             raise TypeError(f"graph must be a Graph, not {type(graph).__name__}.")
         self.graph = graph or get_default_graph()
         self._timeout_in_ms: int = getattr(config, "operation_timeout_in_ms", 0)
+        self._optimize = optimize
         self._store = self._new_store()
         self._planner = Planner(self._store, optimize)
         self._entered: list[contextlib.ExitStack] = []
