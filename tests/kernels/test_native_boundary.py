@@ -28,7 +28,7 @@ def calls():
     """Good arguments for each function, after the engine."""
     finish, row = Finish(ones(16), ones(16), 0.0, 6.0), ones(16)
     tables = [(np.zeros((size, 2), np.int64), ones(size, 2)) for size in (5, 6)]
-    x, y, z, packed, transformed = image(), image(), image(), ones(3, 3, 4, 16), ones(4, 4, 4, 16)
+    x, y, z, packed, transformed = image(), image(), image(), ones(3, 3, 4, 16), ones(65 * 16)
     return {
         "pack": [ones(3, 3, 4, 4), packed],
         "winograd_pack": [packed, 4, 2, transformed],

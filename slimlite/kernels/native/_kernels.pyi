@@ -14,8 +14,11 @@ def pack(engine: Engine, weights: Array, packed: Array, /) -> bool:
 
 def winograd_pack(
     engine: Engine, packed: Array, filters: int, side: int, transformed: Array, /
-) -> None:
-    """Transform packed 3x3 weights into `[side + 2, side + 2, in, padded out]` values."""
+) -> bool:
+    """Transform packed 3x3 weights, and return whether they suit Winograd's method.
+
+    The result is `[side + 2, side + 2, in, padded out]` values, and then `padded in` gains.
+    """
 
 def convolve(
     engine: Engine,

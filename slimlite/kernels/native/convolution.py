@@ -67,9 +67,10 @@ class Filters:
         engine, packed = self._engine, self._packed
         side = winograd_side(axes, self._channels, shape, self._reused) if self.finite else 0
         if side not in self._transformed:
-            transformed = aligned((side + 2, side + 2, *packed.shape[2:]))
-            _kernels.winograd_pack(engine, packed, self._filters, side, transformed)
-            self._transformed[side] = transformed
+            size = (side + 2) ** 2 * packed[0, 0].size + padded_length(self._channels)
+            transformed = aligned((size,))
+            suits = _kernels.winograd_pack(engine, packed, self._filters, side, transformed)
+            self._transformed[side] = transformed if suits else None
         weights = (packed, self.finite, side, self._transformed[side])
         return partial(_kernels.convolve, engine, axes, *weights, finish)
 

@@ -7,6 +7,8 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 from slimlite._types import Array
 from slimlite.kernels.tuned.elementwise import Epilogue
 from slimlite.kernels.tuned.layer import SlidingLayer
@@ -14,7 +16,7 @@ from slimlite.kernels.tuned.matrix import PANEL, Matrix
 from slimlite.kernels.tuned.memory import copy_runs, scratch
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import CACHE, Corner, Tile, cuts, split, threads_for, windows
-from slimlite.kernels.tuned.winograd import F2, F4, Winograd
+from slimlite.kernels.tuned.winograd import F2, F4, Winograd, channel_gains
 from slimlite.kernels.window import Window
 
 __all__ = ["Convolution", "choose_winograd", "columns_of", "tile_cells", "tile_pixels"]
@@ -79,9 +81,9 @@ class _Plan(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _plan(
-    window: Window, channels: int, shape: tuple[int, ...], reused: bool, threads: int
+    window: Window, channels: int, shape: tuple[int, ...], reused: bool, threads: int, direct: bool
 ) -> _Plan:
-    method, filters = choose_winograd(window, channels, shape, reused), shape[3]
+    method, filters = None if direct else choose_winograd(window, channels, shape, reused), shape[3]
     depth, pixels = math.prod(window.size) * channels, math.prod(shape[:3])
     work = pixels * (depth + 2 * filters) + (pixels + 16) * depth * filters // 8
     threads = threads_for(work, threads)
@@ -110,13 +112,17 @@ class Convolution(SlidingLayer):
         self._shape, self._reused = weights.shape, reused
         self._weights: Array | None = weights
         self._matrices: dict[Winograd | None, Matrix] = {}
+        self._gains: Array | None = None
+        self._direct = False  # Whether the weights turned out not to suit Winograd's method.
+
+    def _original(self) -> Array:
+        weights = self._weights
+        return self._matrices[None].unpacked().reshape(self._shape) if weights is None else weights
 
     def _matrix(self, method: Winograd | None) -> Matrix:
         if method in self._matrices:
             return self._matrices[method]
-        weights = self._weights
-        if weights is None:
-            weights = self._matrices[None].unpacked().reshape(self._shape)
+        weights = self._original()
         if method is None:
             self._matrices[None] = Matrix(weights.reshape(-1, self._shape[3]), self._reused)
             self._weights = None  # One copy is enough.
@@ -126,22 +132,32 @@ class Convolution(SlidingLayer):
 
     def run(self, x: Array, start: Corner, residual: Array | None, out: Array) -> None:
         window = self.window
-        method, tasks, threads = _plan(window, x.shape[3], out.shape, self._reused, self.threads)
-        matrix = self._matrix(method)
+        method, tasks, threads = _plan(
+            window, x.shape[3], out.shape, self._reused, self.threads, self._direct
+        )
+        if method is not None and self._gains is None:
+            self._gains = channel_gains(self._original())
+            self._direct = self._gains is None
+            return self.run(x, start, residual, out)
+        matrix, gains = self._matrix(method), self._gains
 
         def compute(task: tuple[Tile, slice | None]) -> None:
             tile, part = task
             place = tile if part is None else (*tile, part)
             target = out[place]
             y = target if target.flags.c_contiguous else scratch("result", target.shape)
-            if method is None:
+            if method is None or gains is None:
                 matrix.multiply(columns_of(x, tile, window, start), y.reshape(-1, y.shape[3]), part)
             else:
+                faint = method.faint_outputs(x, tile, start, gains)
                 points = method.transform_input(x, tile, start)
                 products = scratch("products", (*points.shape[:2], y.shape[3]))
                 matrix.multiply(points, products, part)
                 if not method.transform_output(products, y):
-                    self._redo(x, tile, start, part, y)
+                    smeared = ~np.isfinite(y).all(3)  # A NaN or an infinity spreads over its cell.
+                    faint = smeared if faint is None else faint | smeared
+                if faint is not None:
+                    self._redo(windows(x, tile, window, start), faint, part, y)
             epilogue = self.epilogue if part is None else self.epilogue.part(part)
             epilogue.apply(y, None if residual is None else residual[place])
             if y is not target:
@@ -149,7 +165,10 @@ class Convolution(SlidingLayer):
 
         for_each(compute, tasks, threads)
 
-    def _redo(self, x: Array, tile: Tile, start: Corner, part: slice | None, y: Array) -> None:
-        """Compute a tile directly, since Winograd smears a NaN or an infinity over its cell."""
-        columns = columns_of(x, tile, self.window, start)
-        self._matrix(None).multiply(columns, y.reshape(len(columns), -1), part)
+    def _redo(self, seen: Array, mask: Array, part: slice | None, y: Array) -> None:
+        """Compute the outputs in a mask directly, from the windows that they have `seen`."""
+        chosen = np.nonzero(mask)
+        if count := len(chosen[0]):
+            results = scratch("products", (count, y.shape[3]))
+            self._matrix(None).multiply(seen[chosen].reshape(count, -1), results, part)
+            y[chosen] = results

@@ -12,11 +12,13 @@ from slimlite.kernels.tuned.convolution import choose_winograd, columns_of, tile
 from slimlite.kernels.tuned.memory import FLOAT, aligned, dense, scratch
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import CACHE, Tile, corner, cuts, split, threads_for, windows
+from slimlite.kernels.tuned.winograd import Winograd
 from slimlite.kernels.window import Window
 
 __all__ = ["depthwise_filter_grad", "filter_grad"]
 
 _PARTIAL_SUMS = 1 << 25  # The most floats in all the threads' sums together.
+_CANCELLING = 256  # How much larger than Winograd's results the terms in them may be.
 
 
 def _total(
@@ -49,24 +51,69 @@ def _total(
 
 def filter_grad(x: Array, dy: Array, window: Window, out: Array, threads: int) -> None:
     """The weight gradient of a convolution. No array is empty."""
-    x, dy, start = dense(x), dense(dy), corner(window, x.shape)
-    channels, filters = out.shape[2:]
+    x, dy = dense(x), dense(dy)
+    method = choose_winograd(window, x.shape[3], dy.shape, reused=False)
+    if method is None:
+        return _directly(x, dy, window, out, threads)
+    doubtful = _by_winograd(method, x, dy, window, out, threads)
+    channels, filters = np.flatnonzero(doubtful.any(1)), np.flatnonzero(doubtful.any(0))
+    if len(channels):
+        part = np.empty((3, 3, len(channels), len(filters)), FLOAT)
+        _directly(x.take(channels, 3), dy.take(filters, 3), window, part, threads)
+        out[:, :, channels[:, None], filters] = part
+
+
+def _threads(dy: Array, out: Array, threads: int) -> int:
+    pixels = dy.size // dy.shape[3]
+    return threads_for(pixels * out.size // dy.shape[3] + (pixels + 16) * out.size // 8, threads)
+
+
+def _by_winograd(
+    method: Winograd, x: Array, dy: Array, window: Window, out: Array, threads: int
+) -> Array:
+    """Fill `out`, and return a mask of the channels and filters whose results cannot be trusted.
+
+    The method multiplies each input by gradients that it never meets, and cancels those products
+    at the end. Rounding is all that is left if they are large, as where a masked loss hides a fill
+    value. One result may be small by chance, but not all of a channel's, a filter's or a window's.
+    """
+    (channels, filters), start = out.shape[2:], corner(window, x.shape)
+    threads = _threads(dy, out, threads)
+
+    def at_points(tile: Tile, term: Array) -> None:
+        points = method.transform_input(x, tile, start)
+        np.matmul(points.transpose(0, 2, 1), method.output_grad(dy, tile), out=term)
+
+    tiles = method.split(dy.shape, tile_cells(method, channels, filters), threads)
+    total = _total(at_points, tiles, (method.points, channels, filters), threads)
+    parts = cuts(channels, max(4 * total.size // CACHE, threads))
+    doubtful = np.empty((channels, filters), bool)
+    by_filter = np.empty((2, len(parts), 9, filters), FLOAT)
+
+    def finish(index: int) -> None:
+        part = parts[index]
+        grad, terms = method.weights_grad(total[:, part])
+        out.reshape(9, channels, filters)[:, part] = grad
+        np.abs(grad, out=grad)
+        by_filter[:, index] = grad.max(1), terms.max(1)
+        doubtful[part] = _cancelled(grad.max(0), terms.max(0), _CANCELLING**2)
+        doubtful[part] |= _cancelled(grad.max(2), terms.max(2), _CANCELLING).any(0)[:, None]
+
+    for_each(finish, range(len(parts)), threads)
+    grad, terms = by_filter.max(1)
+    doubtful |= _cancelled(grad, terms, _CANCELLING).any(0)
+    return doubtful
+
+
+def _cancelled(results: Array, terms: Array, ratio: float) -> Array:
+    mask: Array = (terms / ratio > results) | ~np.isfinite(terms)
+    return mask
+
+
+def _directly(x: Array, dy: Array, window: Window, out: Array, threads: int) -> None:
+    filters, start = out.shape[3], corner(window, x.shape)
     depth, pixels = out.size // filters, dy.size // filters
-    threads = threads_for(pixels * depth + (pixels + 16) * out.size // 8, threads)
-
-    if method := choose_winograd(window, channels, dy.shape, reused=False):
-
-        def at_points(tile: Tile, term: Array) -> None:
-            points = method.transform_input(x, tile, start)
-            np.matmul(points.transpose(0, 2, 1), method.output_grad(dy, tile), out=term)
-
-        tiles = method.split(dy.shape, tile_cells(method, channels, filters), threads)
-        total = _total(at_points, tiles, (method.points, channels, filters), threads)
-        with np.errstate(all="ignore"):
-            out[...] = method.weights_grad(total)
-        if np.isfinite(out).all():  # If not, Winograd has smeared it over other taps.
-            return
-
+    threads = _threads(dy, out, threads)
     if pixels <= 2 * filters:  # The result outweighs the inputs, so threads share it instead.
         whole = (slice(0, len(dy)), slice(0, dy.shape[1]), slice(0, dy.shape[2]))
         seen = columns_of(x, whole, window, start).T

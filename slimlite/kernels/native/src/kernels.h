@@ -90,7 +90,7 @@ typedef struct {
     const char *name;
     bool (*pack)(Run *, const Weights *, float *packed);
     void (*convolve)(Run *, const Layer *);
-    void (*winograd_pack)(Run *, const float *packed, i64 channels, i64 filters, i64 side, float *);
+    bool (*winograd_pack)(Run *, const float *packed, i64 channels, i64 filters, i64 side, float *);
     void (*winograd)(Run *, const Layer *, const float *transformed, i64 side);
     void (*filter_grad)(Run *, const WeightGradient *);
     void (*slide)(Run *, const Layer *, Reduction);
@@ -131,6 +131,10 @@ static inline Range overlap(i64 origin, i64 step, i64 count, i64 length) {
     i64 start = origin < 0 ? min(ceil_div(-origin, step), count) : 0;
     if (origin + (count - 1) * step < length) return (Range){start, count};
     return (Range){start, max(start, origin < length ? ceil_div(length - origin, step) : 0)};
+}
+
+static inline i64 winograd_floats(i64 side, i64 channels, i64 filters) {
+    return (side + 2) * (side + 2) * channels * round_up(filters, PADDING);
 }
 
 static inline bool has_no_gaps(const Layer *layer) {

@@ -26,6 +26,19 @@ static i64 read_side(Call *call, PyObject *number) {
     return call->failed ? 0 : side;
 }
 
+static float *read_transformed(Call *call, PyObject *array, int flags, i64 side, i64 channels,
+                               i64 filters) {
+    if (!require(call, (double)channels * filters < 1e15, "there are too many weights")) return NULL;
+    i64 size = winograd_floats(side, channels, filters) + round_up(channels, PADDING);
+    return borrow_sized(call, array, "transformed", flags, size, 1, 1);
+}
+
+static PyObject *answer(Call *call, bool value) {
+    PyObject *none = call_close(call);
+    Py_XDECREF(none);
+    return none ? PyBool_FromLong(value) : NULL;
+}
+
 FUNCTION(instruction_sets) {
     PyObject *names = PyList_New(0);
     for (const Kernels *const *each = supported_kernels(); names && *each; each++) {
@@ -47,9 +60,7 @@ FUNCTION(pack) {
                      array.shape[2], round_up(array.shape[3], PADDING));
     bool finite = true;
     if (call_start(&call) && array.size) finite = call.kernels->pack(&call.run, &weights, packed);
-    PyObject *none = call_close(&call);
-    Py_XDECREF(none);
-    return none ? PyBool_FromLong(finite) : NULL;
+    return answer(&call, finite);
 }
 
 FUNCTION(winograd_pack) {
@@ -60,11 +71,10 @@ FUNCTION(winograd_pack) {
     require(&call, packed.shape[0] == 3 && packed.shape[1] == 3, "Winograd needs 3x3 weights");
     require(&call, filters > 0 && filters <= padded && round_up(filters, PADDING) == padded,
             "the weights were packed for another number of filters");
-    float *transformed = borrow_sized(&call, in.transformed, "transformed", WRITABLE,
-                                      (side + 2) * (side + 2), channels, padded);
-    if (call_start(&call))
-        call.kernels->winograd_pack(&call.run, packed.data, channels, filters, side, transformed);
-    return call_close(&call);
+    float *transformed = read_transformed(&call, in.transformed, WRITABLE, side, channels, filters);
+    bool dense = call_start(&call) && call.kernels->winograd_pack(&call.run, packed.data, channels,
+                                                                  filters, side, transformed);
+    return answer(&call, dense);
 }
 
 FUNCTION(convolve) {
@@ -80,8 +90,7 @@ FUNCTION(convolve) {
     const float *transformed = NULL;
     if (in.transformed != Py_None) {
         side = read_side(&call, in.side);
-        transformed = borrow_sized(&call, in.transformed, "transformed", 0, (side + 2) * (side + 2),
-                                   layer.channels, padded);
+        transformed = read_transformed(&call, in.transformed, 0, side, layer.channels, layer.filters);
         require(&call, layer.y.taps == 3 && layer.x.taps == 3, "Winograd needs 3x3 weights");
         require(&call, layer.y.stride == 1 && layer.x.stride == 1 && has_no_gaps(&layer),
                 "Winograd needs a stride of 1");

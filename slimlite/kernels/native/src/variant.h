@@ -8,6 +8,8 @@
 #include "dots.h"
 
 #include "convolve.h"
+#include "winograd_points.h"
+
 #include "winograd.h"
 
 #include "depthwise3.h"

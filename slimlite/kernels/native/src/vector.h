@@ -79,6 +79,29 @@ INLINE i64 list_lanes(Mask m, i64 first, uint16_t *list) {
 
 INLINE Mask is_nan(Vector v) { return v != v; }
 
+INLINE Vector absolute(Vector v) { return (Vector)((Mask)v & INT32_MAX); }
+
+/* The larger of `size` and |v|. A NaN may be lost. */
+INLINE Vector larger_size(Vector size, Vector v) {
+#if LANES == 16
+    return _mm512_range_ps(size, v, 11);
+#else
+    return at_least(size, absolute(v));
+#endif
+}
+
+INLINE float largest_lane(Vector v) {
+#if LANES == 16
+    return _mm512_reduce_max_ps(v);
+#else
+#if LANES == 8
+    v = at_least(v, (Vector){v[4], v[5], v[6], v[7], v[0], v[1], v[2], v[3]});
+#endif
+    float a = v[0] > v[1] ? v[0] : v[1], b = v[2] > v[3] ? v[2] : v[3];
+    return a > b ? a : b;
+#endif
+}
+
 /* Run the statements for each vector of [0, count), with `at` its start and `n` its length. They
  * are compiled twice, so that whole vectors pay nothing for a short last one. */
 #define EACH_VECTOR(at, n, count, ...)            \

@@ -1,97 +1,15 @@
 /* Winograd's 3x3 convolution at stride 1, on output tiles of side 2 or 4. A tile takes one product
- * at each of (side + 2)^2 points. With a rate, its pixels lie that far apart. */
+ * at each of (side + 2)^2 points. With a rate, its pixels lie that far apart.
+ *
+ * Each output is rounded as coarsely as the largest input of its whole tile, sizing an input by its
+ * channel's gain. So an output whose own window holds nothing near that size is computed directly.
+ */
 
-enum { MAX_SIDE = 4, MAX_SPAN = MAX_SIDE + 2 };
-
-/* Side 4 interpolates at 0, +-NEAR, +-FAR and infinity, which round less than +-1 and +-2 do. */
-static const float NEAR = 0.625f, FAR = 1.5f;
-
-INLINE void transform_weights(const Vector *g, Vector *u, const int side) {
-    const float a = NEAR * NEAR, b = FAR * FAR;
-    if (side == 2) {
-        u[0] = g[0];
-        u[1] = (g[0] + g[2] + g[1]) * 0.5f;
-        u[2] = (g[0] + g[2] - g[1]) * 0.5f;
-    } else {
-        u[0] = g[0] * (1 / (a * b));
-        u[1] = (g[0] + a * g[2] + NEAR * g[1]) * (0.5f / (a * (a - b)));
-        u[2] = (g[0] + a * g[2] - NEAR * g[1]) * (0.5f / (a * (a - b)));
-        u[3] = (g[0] + b * g[2] + FAR * g[1]) * (0.5f / (b * (b - a)));
-        u[4] = (g[0] + b * g[2] - FAR * g[1]) * (0.5f / (b * (b - a)));
-    }
-    u[side + 1] = g[2];
-}
-
-INLINE void transform_input(const Vector *d, Vector *v, const int side) {
-    const float a = NEAR * NEAR, b = FAR * FAR;
-    if (side == 2) {
-        v[0] = d[0] - d[2];
-        v[1] = d[2] + d[1];
-        v[2] = d[2] - d[1];
-        v[3] = d[3] - d[1];
-    } else {
-        v[0] = d[4] - (a + b) * d[2] + (a * b) * d[0];
-        v[1] = (d[4] - b * d[2]) + NEAR * (d[3] - b * d[1]);
-        v[2] = (d[4] - b * d[2]) - NEAR * (d[3] - b * d[1]);
-        v[3] = (d[4] - a * d[2]) + FAR * (d[3] - a * d[1]);
-        v[4] = (d[4] - a * d[2]) - FAR * (d[3] - a * d[1]);
-        v[5] = d[5] - (a + b) * d[3] + (a * b) * d[1];
-    }
-}
-
-INLINE void transform_output(const Vector *m, Vector *y, const int side) {
-    const float a = NEAR * NEAR, b = FAR * FAR;
-    if (side == 2) {
-        y[0] = m[0] + m[1] + m[2];
-        y[1] = m[1] - m[2] + m[3];
-    } else {
-        y[0] = m[0] + (m[1] + m[2]) + (m[3] + m[4]);
-        y[1] = NEAR * (m[1] - m[2]) + FAR * (m[3] - m[4]);
-        y[2] = a * (m[1] + m[2]) + b * (m[3] + m[4]);
-        y[3] = m[5] + (a * NEAR) * (m[1] - m[2]) + (b * FAR) * (m[3] - m[4]);
-    }
-}
-
-typedef struct {
-    const float *packed;
-    float *transformed; /* [panel][point][in][panel's width] */
-    i64 channels, filters, side;
-} WinogradPacking;
-
-INLINE void transform_filters(const float *from, float *to, i64 pitch, const int side) {
-    Vector columns[3][MAX_SPAN], g[3], u[MAX_SPAN];
-    UNROLL for (int j = 0; j < 3; j++) {
-        UNROLL for (int i = 0; i < 3; i++) g[i] = load(from + (3 * i + j) * pitch);
-        transform_weights(g, columns[j], side);
-    }
-    UNROLL for (int i = 0; i < side + 2; i++) {
-        UNROLL for (int j = 0; j < 3; j++) g[j] = columns[j][i];
-        transform_weights(g, u, side);
-        UNROLL for (int j = 0; j < side + 2; j++) store(to + (i * (side + 2) + j) * pitch, u[j]);
-    }
-}
-
-static void winograd_pack_task(const void *plan, i64 index, Worker *worker) {
-    const WinogradPacking *p = plan;
-    Panel panel = panel_at(p->filters, index);
-    i64 pitch = p->channels * panel.width, points = (p->side + 2) * (p->side + 2);
-    const float *from = p->packed + panel.start * p->channels * 9;
-    float *to = p->transformed + panel.start * p->channels * points;
-    for (i64 at = 0; at < pitch; at += LANES) {
-        if (p->side == 2) transform_filters(from + at, to + at, pitch, 2);
-        else transform_filters(from + at, to + at, pitch, 4);
-    }
-}
-
-static void winograd_pack(Run *run, const float *packed, i64 channels, i64 filters, i64 side,
-                          float *transformed) {
-    WinogradPacking plan = {packed, transformed, channels, filters, side};
-    pool_run(run, winograd_pack_task, &plan, panel_count(filters), 0);
-}
+enum { CONTRAST = 16, REDONE = 96 }; /* What "near" means, and the outputs in one direct product. */
 
 typedef struct {
     const Layer *layer;
-    const float *transformed;
+    const float *transformed, *gains;
     i64 side, down, across;
     Split split;
     i64 row_pitch, input_pitch; /* Inputs are [point][tile][channel], */
@@ -107,6 +25,7 @@ typedef struct {
     float *inputs, *sums, *zeros;
     const float **rows;
     Corner *corners;
+    uint16_t *faint; /* For each tile, a bit for each output to compute directly. */
     i64 bytes;
 } WinogradScratch;
 
@@ -118,6 +37,7 @@ static WinogradScratch winograd_scratch(const Winograd *w, char *scratch) {
     s.zeros = carve(scratch, &s.bytes, 4 * w->row_pitch);
     s.rows = carve(scratch, &s.bytes, 8 * w->split.pitch);
     s.corners = carve(scratch, &s.bytes, sizeof(Corner) * 2 * w->split.pitch);
+    s.faint = carve(scratch, &s.bytes, 2 * w->split.pitch);
     return s;
 }
 
@@ -148,18 +68,22 @@ INLINE i64 place_at(const Layer *layer, Corner at) {
 /* Keeps the compiler from working out all of a tile's addresses at once, and then spilling them. */
 #define ADVANCE(pointer, by) __asm__ volatile("" : "=r"(pointer) : "0"((pointer) + (by)))
 
-/* `pixels` lists a tile's inputs. One that meets no padding needs only the first. */
-INLINE void read_vector(const Winograd *w, const float *const *pixels, float *to, i64 c, i64 n,
-                        const bool inside, const int side) {
+/* `pixels` lists a tile's inputs. One that meets no padding needs only the first.
+ * Returns the largest size in each channel. */
+INLINE Vector read_vector(const Winograd *w, const float *const *pixels, float *to, i64 c, i64 n,
+                          const bool inside, const int side) {
     const int span = side + 2;
     const i64 pitch = w->input_pitch, right = w->layer->x.rate * w->layer->channels;
     const i64 down = w->layer->y.rate * w->layer->x.in * w->layer->channels;
     const float *line = pixels[0] + c;
-    Vector lines[MAX_SPAN][MAX_SPAN], d[MAX_SPAN], v[MAX_SPAN];
+    Vector lines[MAX_SPAN][MAX_SPAN], d[MAX_SPAN], v[MAX_SPAN], largest = splat(0);
     UNROLL for (int i = 0; i < span; i++) {
         if (inside) ADVANCE(line, i ? down : 0);
         UNROLL for (int j = 0; j < span; j++)
             d[j] = load_some(inside ? line + j * right : pixels[i * span + j] + c, n);
+        Vector size = splat(0);
+        UNROLL for (int j = 0; j < span; j++) size = larger_size(size, d[j]);
+        largest = at_least(largest, size);
         transform_input(d, lines[i], side);
     }
     UNROLL for (int j = 0; j < span; j++) {
@@ -168,21 +92,59 @@ INLINE void read_vector(const Winograd *w, const float *const *pixels, float *to
         transform_input(d, v, side);
         UNROLL for (int i = 0; i < span; i++) store(to + i * span * pitch, v[i]);
     }
+    return largest * load(w->gains + c);
 }
 
-INLINE void read_tile(const Winograd *w, Corner corner, const float *zeros, float *to,
-                      const int side) {
+/* Whether a pixel has a value of at least this size. */
+INLINE bool reaches(const Winograd *w, const float *pixel, float size) {
+    if (!pixel) return false;
+    EACH_VECTOR(c, n, w->layer->channels, {
+        if (any(absolute(load_some(pixel + c, n) * load(w->gains + c)) >= size)) return true;
+    });
+    return false;
+}
+
+/* A bit, 4 * row + column, for each of a tile's outputs that sees nothing of this size. */
+static uint16_t faint_outputs(const Winograd *w, Corner corner, float size) {
+    /* The outputs that see each row and column of inputs, and an order that starts with the four
+     * middle pixels, which as a rule settle the matter. */
+    static const uint16_t rows[] = {0x000f, 0x00ff, 0x0fff, 0xfff0, 0xff00, 0xf000};
+    static const uint16_t columns[] = {0x1111, 0x3333, 0x7777, 0xeeee, 0xcccc, 0x8888};
+    static const uint8_t order[] = {022, 023, 032, 033, 011, 012, 021, 014, 041, 044, 013, 031,
+                                    024, 042, 034, 043, 000, 001, 002, 003, 004, 005, 010, 015,
+                                    020, 025, 030, 035, 040, 045, 050, 051, 052, 053, 054, 055};
+    const Layer *layer = w->layer;
+    uint16_t faint = 0xffff;
+    for (i64 i = 0; i < MAX_SIDE; i++) {
+        if (i >= w->side || corner.y + i * layer->y.rate >= layer->y.out) faint &= ~(0xf << 4 * i);
+        if (i >= w->side || corner.x + i * layer->x.rate >= layer->x.out) faint &= ~(0x1111 << i);
+    }
+    for (size_t at = 0; at < sizeof order && faint; at++) {
+        int i = order[at] / 8, j = order[at] % 8, seeing = rows[i] & columns[j];
+        if (faint & seeing && reaches(w, tap_at(layer, corner, i, j, NULL), size)) faint &= ~seeing;
+    }
+    return faint;
+}
+
+/* Transform a tile's inputs, and return its faint outputs. */
+INLINE uint16_t read_tile(const Winograd *w, Corner corner, const float *zeros, float *to,
+                          const int side) {
     const int span = side + 2;
     const float *pixels[MAX_SPAN * MAX_SPAN];
+    Vector largest = splat(0);
     pixels[0] = tap_at(w->layer, corner, 0, 0, zeros);
     if (pixels[0] != zeros && tap_at(w->layer, corner, span - 1, span - 1, zeros) != zeros) {
-        EACH_VECTOR(c, n, w->layer->channels, read_vector(w, pixels, to, c, n, true, side));
+        EACH_VECTOR(c, n, w->layer->channels,
+                    largest = at_least(largest, read_vector(w, pixels, to, c, n, true, side)));
     } else {
         for (int i = 0; i < span; i++)
             for (int j = 0; j < span; j++)
                 pixels[i * span + j] = tap_at(w->layer, corner, i, j, zeros);
-        EACH_VECTOR(c, n, w->layer->channels, read_vector(w, pixels, to, c, n, false, side));
+        EACH_VECTOR(c, n, w->layer->channels,
+                    largest = at_least(largest, read_vector(w, pixels, to, c, n, false, side)));
     }
+    float size = largest_lane(largest);
+    return size > 0 ? faint_outputs(w, corner, size / CONTRAST) : 0;
 }
 
 /* Write `height` by `width` outputs from [point][WIDEST] sums; return whether all were finite. */
@@ -225,31 +187,41 @@ INLINE bool write_tile(const Layer *layer, Corner corner, Panel panel, const flo
     return write_outputs(layer, finish, place, panel, sums, height, width, side);
 }
 
-/* The transforms smear a NaN or an infinity over its tile, so such a tile is computed directly. */
-static void redo_tile(const Winograd *w, Corner corner, Panel panel, const float *zeros) {
-    const Layer *layer = w->layer;
-    const float *rows[9][MAX_SIDE * MAX_SIDE];
-    i64 places[MAX_SIDE * MAX_SIDE], count = 0;
-    for (i64 i = 0; i < w->side * w->side; i++) {
-        Corner at = {corner.image, corner.y + i / w->side * layer->y.rate,
-                     corner.x + i % w->side * layer->x.rate};
-        if (at.y >= layer->y.out || at.x >= layer->x.out) continue;
-        for (int tap = 0; tap < 9; tap++)
-            rows[tap][count] = tap_at(layer, at, tap / 3, tap % 3, zeros);
-        places[count++] = place_at(layer, at);
-    }
+/* Outputs that wait to be computed directly, so that they share each reading of the weights. */
+typedef struct {
+    const float *rows[9][REDONE];
+    i64 places[REDONE], count;
+} Redo;
+
+static void redo_waiting(const Layer *layer, Redo *redo, Panel panel) {
+    if (!redo->count) return;
     multiply(&(Product){
-        .rows = (const float **)rows,
-        .count = count,
-        .pitch = MAX_SIDE * MAX_SIDE,
+        .rows = (const float **)redo->rows,
+        .count = redo->count,
+        .pitch = REDONE,
         .runs = 9,
         .depth = layer->channels,
         .step = 1,
         .weights = layer->weights + panel.start * 9 * layer->channels,
         .panel = panel,
         .layer = layer,
-        .places = places,
+        .places = redo->places,
     });
+    redo->count = 0;
+}
+
+static void redo_outputs(const Winograd *w, Redo *redo, Corner corner, uint16_t outputs,
+                         Panel panel, const float *zeros) {
+    const Layer *layer = w->layer;
+    for (; outputs; outputs &= outputs - 1) {
+        int i = __builtin_ctz(outputs) / MAX_SIDE, j = __builtin_ctz(outputs) % MAX_SIDE;
+        Corner at = {corner.image, corner.y + i * layer->y.rate, corner.x + j * layer->x.rate};
+        if (max(i, j) >= w->side || at.y >= layer->y.out || at.x >= layer->x.out) continue;
+        for (int tap = 0; tap < 9; tap++)
+            redo->rows[tap][redo->count] = tap_at(layer, at, tap / 3, tap % 3, zeros);
+        redo->places[redo->count++] = place_at(layer, at);
+        if (redo->count == REDONE) redo_waiting(layer, redo, panel);
+    }
 }
 
 INLINE void fetch(const float *from, i64 floats) {
@@ -290,8 +262,8 @@ static void winograd_task(const void *plan, i64 index, Worker *worker) {
         s.rows[t] = row;
         s.corners[t] = corner_at(w, tiles.start + t);
         s.corners[w->split.pitch + t] = corner_at(w, tiles.stop + t);
-        if (w->side == 2) read_tile(w, s.corners[t], s.zeros, row, 2);
-        else read_tile(w, s.corners[t], s.zeros, row, 4);
+        s.faint[t] = w->side == 2 ? read_tile(w, s.corners[t], s.zeros, row, 2)
+                                  : read_tile(w, s.corners[t], s.zeros, row, 4);
     }
     worker->memo = block;
 
@@ -318,17 +290,23 @@ static void winograd_task(const void *plan, i64 index, Worker *worker) {
             if (channels > SLAB_DEPTH) multiply_in_slabs(p);
             else multiply(&p);
         }
+        Redo redo;
+        redo.count = 0;
         for (i64 t = 0; t < count; t++) {
             const float *sums = s.sums + t * w->sums_pitch;
             bool finite = w->side == 2 ? write_tile(w->layer, s.corners[t], panel, sums, 2)
                                        : write_tile(w->layer, s.corners[t], panel, sums, 4);
-            if (!finite) redo_tile(w, s.corners[t], panel, s.zeros);
+            /* The transforms smear a NaN or an infinity over its tile. */
+            uint16_t outputs = finite ? s.faint[t] : 0xffff;
+            if (outputs) redo_outputs(w, &redo, s.corners[t], outputs, panel, s.zeros);
         }
+        redo_waiting(w->layer, &redo, panel);
     }
 }
 
 static void winograd(Run *run, const Layer *layer, const float *transformed, i64 side) {
-    Winograd w = {layer, transformed, side, tile_count(layer->y, side),
+    const float *gains = transformed + winograd_floats(side, layer->channels, layer->filters);
+    Winograd w = {layer, transformed, gains, side, tile_count(layer->y, side),
                   tile_count(layer->x, side)};
     i64 depth = (side + 2) * (side + 2) * layer->channels;
     /* Small weights stay in cache beside a small block. Large ones stream past a large block. */
