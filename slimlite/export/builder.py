@@ -114,6 +114,12 @@ class Value:
             return size
         return self.builder.add("Gather", self.builder.add("Shape", self), self.stored(axis))
 
+    def numbers(self, what: str) -> list[int]:
+        """The elements of an input such as an axis, which ONNX needs before the file is run."""
+        if self.array is None:
+            raise Unsupported(f"its {what} must be fixed, not fed or computed while running")
+        return [int(each) for each in self.array.flat]
+
     def entries(self) -> list[Any]:
         """The elements of an integer tensor: numbers where known, and otherwise int64 scalars."""
         known = self.known if self.array is None else self.arranged().array

@@ -11,6 +11,7 @@ import numpy as np
 from slimlite.graph import Operation, Tensor
 from slimlite.ops.arithmetic.reductions import Reduction
 from slimlite.ops.arrays.reshaping import Transpose
+from slimlite.ops.base import known_ints
 from slimlite.ops.neural.convolution import Conv, ConvBackpropInput
 from slimlite.ops.neural.pooling import Pooling
 from slimlite.ops.vision.resize import Resize
@@ -55,7 +56,7 @@ def fields(ops: Iterable[Operation]) -> dict[Tensor, Field]:
         roles = op.definition.roles(len(op.inputs))
         sources = [x for x, role in zip(op.inputs, roles) if role != "I" and x in found]
         field = _through(op, _merged([found[x] for x in sources]))
-        if field and op.type not in ("Shape", "Size"):
+        if field and op.type not in ("Shape", "Size", "Rank"):
             several = op.type.startswith(("Split", "Unpack"))
             found.update(dict.fromkeys(op.outputs if several else op.outputs[:1], field))
     return found
@@ -81,14 +82,14 @@ def _through(op: Operation, field: Field | None) -> Field | None:
         layout = str(getattr(definition, "data_format", ""))
         return Field(channels_first=True) if layout == "NCHW" else None
     if isinstance(definition, Reduction):
-        rank, axes = len(op.inputs[0].sizes or ()), definition.axis
+        rank, axes = len(op.inputs[0].sizes or ()), known_ints(op.inputs[1])
         if axes is None or not rank:
             return field.filled(math.inf)
         reduced = {axis % rank for axis in axes}
         size = (math.inf if a in reduced else s for a, s in zip(field.axes(), field.size))
         return field._replace(size=tuple(size))
     if isinstance(definition, Transpose):
-        return _transposed(definition.perm or (), field)
+        return _transposed(known_ints(op.inputs[1]) or (), field)
     if op.type == "Reshape":
         return _reshaped(op, field)
     if op.type == "StridedSlice":

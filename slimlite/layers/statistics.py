@@ -189,7 +189,7 @@ class Normalization(NamedTuple):
     def _one_op(self, *given: Any) -> list[Tensor]:
         epsilon = max(self.epsilon, SMALLEST_FUSED_EPSILON) if self.fused else self.epsilon
         op = FusedBatchNormV3(float(epsilon), self.data_format, not given)
-        y, mean, unbiased, biased = op.build(self.x, self.gamma, self.beta, *given).outputs
+        y, mean, unbiased, biased = op.apply(self.x, self.gamma, self.beta, *given)
         return [y, mean, unbiased if self.fused else biased]
 
     def _aligned(self, *vectors: Any) -> list[Any]:

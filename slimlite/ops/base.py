@@ -30,13 +30,13 @@ from slimlite.graph import (
 from slimlite.graph.definition import field_names
 from slimlite.graph.hooks import hooks
 from slimlite.graph.registry import declare
-from slimlite.graph.schema import Attributes
 from slimlite.graph.sizes import Sizes, as_int, count, defined, show
 from slimlite.ops.core.conversion import holds_tensors, to_array
 
 __all__ = [
     "Const",
     "Op",
+    "as_ints",
     "constant",
     "constant_value",
     "convert_to_tensor",
@@ -44,7 +44,9 @@ __all__ = [
     "declare",
     "describe_inputs",
     "either",
+    "known_axis",
     "known_entries",
+    "known_ints",
     "known_shape",
     "static_ints",
 ]
@@ -62,8 +64,8 @@ class Op(Definition):
     Annotated fields of a subclass are the op's attributes, as in a dataclass.
 
     Attributes:
-        derived: Attributes of the schema that are properties, not fields. `from_attributes` is
-            given these too.
+        derived: Attributes of the schema that are properties, not fields. `from_node` is given
+            these too.
     """
 
     derived: ClassVar[tuple[str, ...]] = ()
@@ -73,9 +75,11 @@ class Op(Definition):
             dataclasses.dataclass(eq=False, repr=False)(cls)
 
     @classmethod
-    def from_attributes(cls, op_type: str, attributes: Attributes) -> Self:
-        """The op of a declared type, from the attributes that are its fields or `derived`."""
-        return cls(**attributes).as_type(op_type)
+    def from_node(
+        cls, op_type: str, inputs: Sequence[Tensor], attributes: dict[str, Any], name: str | None
+    ) -> Operation:
+        """Add the op of a declared type, given the attributes that are its fields or `derived`."""
+        return cls(**attributes).as_type(op_type).build(*inputs, name=name)
 
     def as_type(self, op_type: str) -> Self:
         """The same op as another of its class's declared types, such as "AddV2" for "Add"."""
@@ -142,6 +146,10 @@ class Op(Definition):
         """The output's value, for an op that can tell it without its inputs' values."""
         return None
 
+    def entries_as_vector(self, *inputs: Tensor) -> Sizes:
+        """`known_entries` of an output whose length is open, given that it must be a vector."""
+        return None
+
     def _shapes(self, inputs: Sequence[Spec]) -> list[Sizes]:
         found = self.shape(*inputs)
         return list(found) if self.several else [found]
@@ -166,7 +174,7 @@ class Op(Definition):
         roles = self.roles(len(inputs))
         shared = _common_dtype([x for x, role in zip(inputs, roles) if role in "TV"])
         tensors = []
-        for value, role in zip(inputs, roles):
+        for value, role, label in zip(inputs, roles, self._input_names(inputs)):
             try:
                 if role == "V" and isinstance(value, Operand):
                     tensor = value.graph_element()
@@ -174,15 +182,26 @@ class Op(Definition):
                     tensor = value.as_tensor()
                 elif role == "I" and not holds_tensors(value):
                     wide = getattr(value, "dtype", None) == np.int64
-                    tensor = constant(value, dtypes.int64 if wide else dtypes.int32)
+                    tensor = constant(value, dtypes.int64 if wide else dtypes.int32, name=label)
                 else:
-                    tensor = convert_to_tensor(value, shared if role == "T" else None)
+                    tensor = convert_to_tensor(value, shared if role == "T" else None, label)
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{name} ({self.type}): {error}") from None
             if role in "TV":
                 shared = shared or tensor.dtype
             tensors.append(tensor)
         return tensors
+
+    def _input_names(self, inputs: Sequence[TensorLike]) -> list[str | None]:
+        """The names of the constants that are made for inputs, such as "axis" or "values_1"."""
+        schema = self.schema
+        if schema is None or sum(each.is_list for each in schema.inputs) > 1:
+            return [None] * len(inputs)
+        return [
+            f"{each.name}_{place}" if each.is_list else each.name
+            for each, group in zip(schema.inputs, schema.grouped(schema.inputs, inputs, {}))
+            for place in range(len(group))
+        ]
 
     def _check_dtypes(self, inputs: Sequence[Tensor], name: str) -> None:
         first = None
@@ -390,6 +409,25 @@ def static_ints(value: TensorLike, what: str) -> tuple[int, ...]:
     return tuple(as_int(item, what) for item in items)
 
 
+def as_ints(value: TensorLike, what: str) -> TensorLike:
+    """An input such as an axis or a permutation, from tensors or any collection of numbers."""
+    if holds_tensors(value):
+        return value
+    return list(static_ints(value, what)) if np.iterable(value) else as_int(value, what)
+
+
+def known_ints(vector: Spec) -> tuple[int, ...] | None:
+    """The entries of an integer scalar or vector, if all of them are known."""
+    return defined(known_entries(vector))
+
+
+def known_axis(axis: Spec) -> int | None:
+    """The number in an input that names one axis, if it is known."""
+    if count(axis.sizes) not in (1, None):
+        raise ValueError(f"the axis must be one number, but has shape {show(axis.sizes)}.")
+    return None if axis.known is None else axis.known.item()
+
+
 def known_entries(vector: Spec) -> Sizes:
     """What is known of an integer vector: its entries, with None for each that is not."""
     if vector.sizes is not None and len(vector.sizes) > 1:
@@ -397,14 +435,8 @@ def known_entries(vector: Spec) -> Sizes:
     if vector.known is not None:
         return tuple(None if entry is None else int(entry) for entry in vector.known.flat)
     length = count(vector.sizes)
-    if length is None and isinstance(vector, Tensor):
-        # Parts of unknown rank hide the length, but here they can only be scalars or vectors.
-        parts = vector.op.inputs
-        if vector.op.type == "Pack":
-            length = len(parts)
-        elif vector.op.type == "ConcatV2" and all(x.op.type != "ConcatV2" for x in parts):
-            pieces = [known_entries(part) for part in parts]
-            return None if None in pieces else tuple(n for each in pieces for n in each or ())
+    if length is None and isinstance(vector, Tensor) and isinstance(vector.op.definition, Op):
+        return vector.op.definition.entries_as_vector(*vector.op.inputs)
     return None if length is None else (None,) * length
 
 

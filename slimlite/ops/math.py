@@ -57,7 +57,6 @@ from slimlite.ops.arithmetic.norms import (
 )
 from slimlite.ops.arithmetic.ordering import (
     in_top_k,
-    invert_permutation,
     is_non_decreasing,
     is_strictly_increasing,
     top_k,
@@ -130,6 +129,7 @@ from slimlite.ops.arithmetic.statistics import (
     zero_fraction,
 )
 from slimlite.ops.arrays.indexing import unsorted_segment_sum
+from slimlite.ops.arrays.reshaping import invert_permutation
 from slimlite.ops.matrices.diagonals import trace
 from slimlite.ops.matrices.factoring import qr, self_adjoint_eig, self_adjoint_eigvals, svd
 from slimlite.ops.matrices.products import cross, einsum, matmul, tensordot

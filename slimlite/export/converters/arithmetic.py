@@ -170,14 +170,15 @@ def _reduced(kind: str, x: Value, axes: Any, keep: bool) -> Value:
 
 
 @converts(*_REDUCTIONS)
-def _reduction(op: Any, x: Value) -> Value:
+def _reduction(op: Any, x: Value, axes: Value) -> Value:
     x = x.cast(np.int32) if x.dtype.kind == "b" else x
-    return _reduced("Reduce" + _REDUCTIONS[op.type], x, op.axis, op.keep_dims)
+    return _reduced("Reduce" + _REDUCTIONS[op.type], x, axes.numbers("axes"), op.keep_dims)
 
 
 @converts("ArgMax", "ArgMin")
-def _arg_extreme(op: Any, x: Value) -> Value:
-    return x.apply(op.type, axis=x.stored(op.axis), keepdims=0).ordered(x.order_without([op.axis]))
+def _arg_extreme(op: Any, x: Value, along: Value) -> Value:
+    (axis,) = along.numbers("axis")
+    return x.apply(op.type, axis=x.stored(axis), keepdims=0).ordered(x.order_without([axis]))
 
 
 @converts("L2Loss")
@@ -214,10 +215,11 @@ def _einsum(op: Any, *inputs: Value) -> Value:
 @converts("FusedBatchNormV3")
 def _batch_norm(op: Any, x: Value, scale: Value, offset: Value, *given: Value) -> list[Value]:
     x, channel = x.cast(scale.dtype), 1 if op.channels_first else x.rank - 1
+    empty = x.builder.constant(np.zeros(0, scale.dtype))
     if not op.is_training:
         x = x.arranged(None if op.channels_first else channels_first(x.rank))
         y = x.apply("BatchNormalization", scale, offset, *given, epsilon=float(op.epsilon))
-        return [y, *given, given[1]]
+        return [y, *given, *given, empty]
     axes = [axis for axis in range(x.rank) if axis != channel]
     stored = [x.stored(axis) for axis in axes]
 
@@ -234,4 +236,4 @@ def _batch_norm(op: Any, x: Value, scale: Value, offset: Value, *given: Value) -
     y = (centred * factor + _along(offset, x, channel)).ordered(x.order)
     mean, variance = (x.builder.add("Reshape", each, [-1]) for each in (mean, variance))
     terms = x.builder.constant(math.prod(x.size(axis) for axis in axes)).cast(x.dtype)
-    return [y, mean, variance * terms / (terms - 1).maximum(1), variance]
+    return [y, mean, variance * terms / (terms - 1).maximum(1), mean, variance, empty]

@@ -31,7 +31,7 @@ def _identity(op: Any, x: Value) -> Value:
 
 @converts("IdentityN")
 def _identities(op: Any, *inputs: Value) -> list[Value]:
-    return list(inputs[: op.results])
+    return list(inputs[: getattr(op, "results", None)])
 
 
 @converts("Shape")
@@ -45,6 +45,11 @@ def _size(op: Any, x: Value) -> Value:
     return x.builder.add("Size", x)
 
 
+@converts("Rank")
+def _rank(op: Any, x: Value) -> Value:
+    return x.builder.add("Size", x.builder.add("Shape", x))
+
+
 @converts("Reshape")
 def _reshape(op: Any, x: Value, shape: Value) -> Value:
     empty = shape.array is not None and not shape.array.all()
@@ -52,8 +57,8 @@ def _reshape(op: Any, x: Value, shape: Value) -> Value:
 
 
 @converts("ExpandDims")
-def _expand_dims(op: Any, x: Value) -> Value:
-    return x.arranged().apply("Unsqueeze", [op.axis])
+def _expand_dims(op: Any, x: Value, axis: Value) -> Value:
+    return x.arranged().apply("Unsqueeze", axis.numbers("axis"))
 
 
 @converts("Squeeze")
@@ -65,8 +70,8 @@ def _squeeze(op: Any, x: Value) -> Value:
 
 
 @converts("Transpose")
-def _transpose(op: Any, x: Value) -> Value:
-    perm = range(x.rank)[::-1] if op.perm is None else [a % len(op.perm) for a in op.perm]
+def _transpose(op: Any, x: Value, order: Value) -> Value:
+    perm = order.numbers("permutation")
     return x.ordered([perm.index(axis) for axis in x.order or range(len(perm))])
 
 
@@ -76,9 +81,9 @@ def _tile(op: Any, x: Value, multiples: Value) -> Value:
 
 
 @converts("ConcatV2")
-def _concat(op: Any, *parts: Value) -> Value:
-    (first, *rest), _ = parts[0].builder.aligned(parts)
-    return first.apply("Concat", *rest, axis=first.stored(op.axis))
+def _concat(op: Any, *inputs: Value) -> Value:
+    (first, *rest), _ = inputs[0].builder.aligned(inputs[:-1])
+    return first.apply("Concat", *rest, axis=first.stored(*inputs[-1].numbers("axis")))
 
 
 @converts("Pack")
@@ -96,16 +101,19 @@ def _unpack(op: Any, x: Value) -> list[Value]:
     return [_picked(x, op.axis, index) for index in range(op.num)]
 
 
-@converts("Split", "SplitV")
-def _split(op: Any, x: Value, lengths: Value | None = None) -> list[Value]:
-    graph, axis = x.builder, x.stored(op.axis)
-    if lengths is None:
-        parts = graph.add_several("Split", op.num, x, axis=axis, num_outputs=op.num)
-    else:
-        given = lengths.cast(np.int64)
-        rest = x.size(op.axis) - given.maximum(0).apply("ReduceSum")
-        sizes = graph.where(given < 0, rest, given)
-        parts = graph.add_several("Split", op.num, x, sizes, axis=axis)
+@converts("Split")
+def _split(op: Any, along: Value, x: Value) -> list[Value]:
+    axis = x.stored(*along.numbers("axis"))
+    parts = x.builder.add_several("Split", op.num, x, axis=axis, num_outputs=op.num)
+    return [each.ordered(x.order) for each in parts]
+
+
+@converts("SplitV")
+def _split_v(op: Any, x: Value, lengths: Value, along: Value) -> list[Value]:
+    (axis,), given = along.numbers("axis"), lengths.cast(np.int64)
+    rest = x.size(axis) - given.maximum(0).apply("ReduceSum")
+    sizes = x.builder.where(given < 0, rest, given)
+    parts = x.builder.add_several("Split", op.num, x, sizes, axis=x.stored(axis))
     return [each.ordered(x.order) for each in parts]
 
 
@@ -154,14 +162,15 @@ def _slice(op: Any, x: Value, begin: Value, size: Value) -> Value:
 
 
 @converts("ReverseV2")
-def _reverse(op: Any, x: Value) -> Value:
-    return _sliced(x, dict.fromkeys(op.axis, slice(None, None, -1)))
+def _reverse(op: Any, x: Value, axes: Value) -> Value:
+    return _sliced(x, dict.fromkeys(axes.numbers("axes"), slice(None, None, -1)))
 
 
 @converts("GatherV2")
-def _gather(op: Any, x: Value, indices: Value) -> Value:
+def _gather(op: Any, x: Value, indices: Value, along: Value) -> Value:
+    (axis,) = along.numbers("axis")
     x = x if indices.sizes is not None and indices.rank == 1 else x.arranged()
-    return x.apply("Gather", indices.arranged().cast(np.int64), axis=x.stored(op.axis))
+    return x.apply("Gather", indices.arranged().cast(np.int64), axis=x.stored(axis))
 
 
 @converts("GatherNd")

@@ -52,9 +52,12 @@ def _search_sorted(op: Any, edges: Value, values: Value) -> Value:
 
 
 @converts("Cumsum")
-def _cumsum(op: Any, x: Value) -> Value:
+def _cumsum(op: Any, x: Value, axis: Value) -> Value:
     return x.apply(
-        "CumSum", x.stored(op.axis), exclusive=int(op.exclusive), reverse=int(op.reverse)
+        "CumSum",
+        x.stored(*axis.numbers("axis")),
+        exclusive=int(op.exclusive),
+        reverse=int(op.reverse),
     )
 
 

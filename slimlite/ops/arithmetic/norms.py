@@ -45,7 +45,7 @@ def _matrix_norm(x: Tensor, order: Any, axes: tuple[int, ...]) -> Tensor:
         rows, columns = (normalize_axis(axis, rank) for axis in axes)
         others = [axis for axis in range(rank) if axis not in (rows, columns)]
         largest = svd(reshaping.transpose(x, [*others, rows, columns]), compute_uv=False)[..., 0]
-        return reductions.Reduction((rows, columns), False).aligned(largest, x)
+        return reductions.with_axes_back(largest, x, (rows, columns))
     summed, compared = axes if order == 1 else axes[::-1]
     return reduce_max(reduce_sum(abs(x), summed, True), compared, True)
 

@@ -18,7 +18,7 @@ from slimlite.graph import (
     dtypes,
     name_scope,
 )
-from slimlite.graph.sizes import Sizes, merge, normalize_axis, with_rank
+from slimlite.graph.sizes import Sizes, merge, with_rank
 from slimlite.ops.arithmetic import reductions
 from slimlite.ops.arrays import filling, indexing, reshaping
 from slimlite.ops.base import Op, convert_to_tensor, known_shape, static_ints
@@ -27,7 +27,6 @@ from slimlite.ops.core import sources
 __all__ = [
     "argsort",
     "in_top_k",
-    "invert_permutation",
     "is_non_decreasing",
     "is_strictly_increasing",
     "searchsorted",
@@ -92,13 +91,9 @@ def _sorted(values: TensorLike, axis: TensorLike, direction: str, output: int) -
     if direction not in ("ASCENDING", "DESCENDING"):
         raise ValueError(f"direction must be ASCENDING or DESCENDING, not {direction!r}.")
     x, (axis,) = convert_to_tensor(values), static_ints(axis, "axis")
-    order = None
-    if axis != -1:
-        order = list(range(len(sources.sizes_of(x))))
-        order[normalize_axis(axis, len(order))], order[-1] = order[-1], order[axis]
-        x = reshaping.transpose(x, order)
+    x = x if axis == -1 else reshaping.swap_with_last(x, axis)
     result = TopKV2(direction == "DESCENDING").build(x, sources.size_along(x, -1)).outputs[output]
-    return result if order is None else reshaping.transpose(result, order)
+    return result if axis == -1 else reshaping.swap_with_last(result, axis)
 
 
 def sort(
@@ -177,24 +172,6 @@ def searchsorted(
     if side not in ("left", "right"):
         raise ValueError(f"side must be 'left' or 'right', not {side!r}.")
     return SearchSorted(as_dtype(out_type), side)(sorted_sequence, values, name=name)
-
-
-class InvertPermutation(Op):
-    accepts = "i"
-
-    def shape(self, x: Spec) -> Sizes:
-        return with_rank(x.sizes, 1)
-
-    def compute(self, x: Array) -> Array:
-        order = np.argsort(x)
-        if (x[order] != np.arange(x.size)).any():
-            raise ValueError(f"the input must hold each of 0 to {x.size - 1} once.")
-        return order
-
-
-def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
-    """The permutation that undoes `x`."""
-    return InvertPermutation()(x, name=name)
 
 
 def is_non_decreasing(x: TensorLike, name: str | None = None) -> Tensor:

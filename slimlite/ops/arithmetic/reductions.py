@@ -4,22 +4,43 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from slimlite._types import Array
 from slimlite.graph import DType, DTypeLike, Operation, Spec, Tensor, TensorLike, as_dtype
 from slimlite.graph.sizes import Sizes, normalize_axis
 from slimlite.ops.arithmetic import elementwise
 from slimlite.ops.arrays import filling, reshaping, selection
-from slimlite.ops.base import Op, either, static_ints
+from slimlite.ops.base import (
+    Op,
+    as_ints,
+    constant,
+    constant_value,
+    convert_to_tensor,
+    declare,
+    either,
+    known_axis,
+    known_ints,
+)
 from slimlite.ops.core import sources
 
 __all__ = [
+    "All",
+    "Any_",
+    "ArgMax",
+    "ArgMin",
+    "Max",
+    "Mean",
+    "Min",
+    "Prod",
     "Reduction",
+    "Sum",
     "argmax",
     "argmin",
+    "every_axis",
     "product_of_others",
     "reduce_all",
     "reduce_any",
@@ -29,6 +50,7 @@ __all__ = [
     "reduce_prod",
     "reduce_sum",
     "total",
+    "with_axes_back",
 ]
 
 _MOST_NARROW_TERMS = 256
@@ -56,67 +78,94 @@ def total(x: Array, axes: tuple[int, ...] | None, keepdims: bool = False) -> Arr
     return np.asarray(x.sum(axes, np.float64 if wide else x.dtype, keepdims=keepdims))
 
 
-class Reduction(Op):
-    """An op over some axes, or over all of them if `axis` is None."""
+def _reduced_shape(sizes: Sizes, axes: Spec, keep_dims: bool) -> Sizes:
+    known = known_ints(axes)
+    if sizes is None or known is None:
+        return (
+            tuple(1 if n == 1 else None for n in sizes) if keep_dims and sizes is not None else None
+        )
+    gone = {normalize_axis(axis, len(sizes)) for axis in known}
+    if keep_dims:
+        return tuple(1 if axis in gone else size for axis, size in enumerate(sizes))
+    return tuple(size for axis, size in enumerate(sizes) if axis not in gone)
 
-    axis: tuple[int, ...] | None
+
+def with_axes_back(y: Tensor, x: Tensor, axes: TensorLike) -> Tensor:
+    """The result of reducing `x`, with the reduced axes put back so that it broadcasts."""
+    known = constant_value(axes)
+    if y.sizes == ():
+        return y
+    if known is None or x.sizes is None:
+        rank = sources.rank(x)
+        named = reshaping.reshape(sources.to_int32(axes), [-1]) % elementwise.maximum(rank, 1)
+        reduced = reduce_any(elementwise.equal(filling.range_(rank)[:, None], named), 1)
+        return reshaping.reshape(y, selection.where_v2(reduced, 1, sources.shape(x)))
+    for axis in sorted({axis % len(x.sizes) for axis in known.flat}):
+        y = reshaping.expand_dims(y, axis)
+    return y
+
+
+def _reduction(op_type: str) -> str:
+    return f"{op_type}(input: T, reduction_indices: Tidx; keep_dims=False, Tidx=int32) -> output: T"
+
+
+class Reduction(Op):
+    """An op over the axes that its second input lists."""
+
     keep_dims: bool
+    signature = "TI"
     accepts = "fiuc"
 
-    def shape(self, x: Spec) -> Sizes:
-        if x.sizes is None:
-            return () if self.axis is None and not self.keep_dims else None
-        every = range(len(x.sizes))
-        axes = every if self.axis is None else [normalize_axis(a, len(every)) for a in self.axis]
-        if self.keep_dims:
-            return tuple(1 if axis in axes else x.sizes[axis] for axis in every)
-        return tuple(x.sizes[axis] for axis in every if axis not in axes)
+    def shape(self, x: Spec, axes: Spec) -> Sizes:
+        return _reduced_shape(x.sizes, axes, self.keep_dims)
 
-    def axes(self, x: Array) -> tuple[int, ...] | None:
-        """The axes for NumPy, which refuses one that is named from both ends."""
-        return self.axis and tuple({axis % x.ndim for axis in self.axis})
+    def compute(self, x: Array, axes: Array) -> Array:
+        # NumPy refuses an axis that is named twice.
+        return np.asarray(self.reduce(x, tuple({axis % x.ndim for axis in axes.ravel().tolist()})))
 
-    def aligned(self, y: Tensor, x: Tensor) -> Tensor:
-        """`y` with the reduced axes put back, so that it broadcasts against `x`."""
-        if self.keep_dims or self.axis is None:
-            return y
-        if x.sizes is None and self.axis:
-            places = filling.range_(sources.rank(x))[:, None]
-            reduced = reduce_any(elementwise.equal(places, self.axis % sources.rank(x)), 1)
-            return reshaping.reshape(y, selection.where_v2(reduced, 1, sources.shape(x)))
-        for axis in sorted({axis % len(x.shape) for axis in self.axis}):
-            y = reshaping.expand_dims(y, axis)
-        return y
+    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+        """The kernel, for distinct axes."""
+        raise NotImplementedError
+
+    def aligned(self, y: Tensor, op: Operation) -> Tensor:
+        """The op's output or its gradient, in a shape that broadcasts against the op's input."""
+        return y if self.keep_dims else with_axes_back(y, *op.inputs)
 
 
+@declare(_reduction("Sum"))
 class Sum(Reduction):
-    def compute(self, x: Array) -> Array:
-        return total(x, self.axes(x), self.keep_dims)
+    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+        return total(x, axes, self.keep_dims)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        (x,) = op.inputs
-        return [filling.broadcast_to(self.aligned(dy, x), sources.shape(x))]
+        return [filling.broadcast_to(self.aligned(dy, op), sources.shape(op.inputs[0]))]
 
 
+@declare(_reduction("Mean"))
 class Mean(Sum):
-    def compute(self, x: Array) -> Any:
-        sums = super().compute(x)
-        terms = x.size // max(sums.size, 1)
-        return sums / terms if x.dtype.kind in "fc" else np.sign(sums) * (abs(sums) // terms)
+    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+        terms = math.prod(x.shape[axis] for axis in axes)
+        if x.dtype.kind in "fc":
+            return total(x, axes, self.keep_dims) / terms
+        # The sum is wide, since a mean fits the type even where the sum does not.
+        sums = x.sum(axes, np.uint64 if x.dtype.kind == "u" else np.int64, keepdims=self.keep_dims)
+        divisor = sums.dtype.type(max(terms, 1))
+        return np.asarray((sums - np.fmod(sums, divisor)) // divisor, x.dtype)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         terms = sources.size(op.inputs[0]) // elementwise.maximum(sources.size(op.outputs[0]), 1)
         return super().gradient(op, dy / sources.cast(terms, dy.dtype))
 
 
+@declare(_reduction("Prod"))
 class Prod(Reduction):
-    def compute(self, x: Array) -> Any:
-        return x.prod(self.axes(x), x.dtype, keepdims=self.keep_dims)
+    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+        return np.asarray(x.prod(axes, x.dtype, keepdims=self.keep_dims))
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        (x,) = op.inputs
-        others = product_of_others(x, Sum(self.axis, True), Prod(self.axis, True))
-        return [self.aligned(dy, x) * others]
+        x, axes = op.inputs
+        others = product_of_others(x, lambda v: Sum(True)(v, axes), lambda v: Prod(True)(v, axes))
+        return [self.aligned(dy, op) * others]
 
 
 def product_of_others(
@@ -135,38 +184,41 @@ def product_of_others(
     return selection.where_v2(other_zeros > 0, others * lone, others)
 
 
+@declare(_reduction("Max"))
 class Max(Reduction):
     accepts = "fiu"
 
-    def compute(self, x: Array) -> Any:
+    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
         lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
-        return x.max(self.axes(x), keepdims=self.keep_dims, initial=lowest)
+        return np.asarray(x.max(axes, keepdims=self.keep_dims, initial=lowest))
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        (x,) = op.inputs
-        chosen = sources.cast(elementwise.equal(x, self.aligned(op.outputs[0], x)), dy.dtype)
-        return [chosen * (self.aligned(dy, x) / Sum(self.axis, True)(chosen))]
+        x, axes = op.inputs
+        chosen = sources.cast(elementwise.equal(x, self.aligned(op.outputs[0], op)), dy.dtype)
+        return [chosen * (self.aligned(dy, op) / Sum(True)(chosen, axes))]
 
 
+@declare(_reduction("Min"))
 class Min(Max):
-    def compute(self, x: Array) -> Any:
+    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
         highest = np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).max
-        return x.min(self.axes(x), keepdims=self.keep_dims, initial=highest)
+        return np.asarray(x.min(axes, keepdims=self.keep_dims, initial=highest))
 
 
+@declare("All(input: bool, reduction_indices: Tidx; keep_dims=False, Tidx=int32) -> output: bool")
 class All(Reduction):
     accepts = "b"
 
-    def compute(self, x: Array) -> Any:
-        return x.all(self.axes(x), keepdims=self.keep_dims)
+    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+        return x.all(axes, keepdims=self.keep_dims)
 
 
+@declare("Any(input: bool, reduction_indices: Tidx; keep_dims=False, Tidx=int32) -> output: bool")
 class Any_(Reduction):
     accepts = "b"
-    type = "Any"
 
-    def compute(self, x: Array) -> Any:
-        return x.any(self.axes(x), keepdims=self.keep_dims)
+    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+        return x.any(axes, keepdims=self.keep_dims)
 
 
 class _Reducer(Protocol):
@@ -181,6 +233,14 @@ class _Reducer(Protocol):
     ) -> Tensor: ...
 
 
+def every_axis(x: Tensor) -> Tensor:
+    """The vector `[0, 1, ...]`, with an entry for each axis of `x`."""
+    with x.graph.as_default():
+        if x.sizes is None:
+            return filling.range_(sources.rank(x))
+        return constant(np.arange(len(x.sizes), dtype=np.int32))
+
+
 def _reducer(op: type[Reduction], public_name: str, what: str) -> _Reducer:
     def reduce(
         input_tensor: TensorLike,
@@ -192,8 +252,12 @@ def _reducer(op: type[Reduction], public_name: str, what: str) -> _Reducer:
     ) -> Tensor:
         axis = either(axis, reduction_indices, "axis", "reduction_indices")
         keep = bool(either(keepdims, keep_dims, "keepdims", "keep_dims"))
-        axes = None if axis is None else tuple(dict.fromkeys(static_ints(axis, "axis")))
-        return op(axes, keep)(input_tensor, name=name)
+        if axis is not None:
+            return op(keep)(input_tensor, as_ints(axis, "axis"), name=name)
+        x = convert_to_tensor(input_tensor)
+        y = op(keep)(x, every_axis(x), name=name)
+        y.set_shape(None if keep else ())
+        return y
 
     reduce.__name__ = reduce.__qualname__ = public_name
     reduce.__doc__ = f"{what} over some axes, or over all. `keepdims` leaves them with size 1."
@@ -209,29 +273,33 @@ reduce_all = _reducer(All, "reduce_all", "Whether all are true")
 reduce_any = _reducer(Any_, "reduce_any", "Whether any is true")
 
 
+@declare("ArgMax(input: T, dimension: Tidx; Tidx=int32, output_type=int64) -> output: output_type")
 class ArgMax(Op):
-    axis: int
     output_type: DType
+    signature = "TI"
     accepts = "fiu"
 
     def output_dtype(self, *inputs: DType) -> DType:
         return self.output_type
 
-    def shape(self, x: Spec) -> Sizes:
-        return Reduction((self.axis,), False).shape(x)
+    def shape(self, x: Spec, axis: Spec) -> Sizes:
+        if known_axis(axis) is None and x.sizes:
+            return (None,) * (len(x.sizes) - 1)
+        return _reduced_shape(x.sizes, axis, keep_dims=False)
 
-    def compute(self, x: Array) -> Any:
-        return x.argmax(self.axis)
+    def compute(self, x: Array, axis: Array) -> Array:
+        return np.asarray(x.argmax(axis.item()))
 
 
+@declare("ArgMin(input: T, dimension: Tidx; Tidx=int32, output_type=int64) -> output: output_type")
 class ArgMin(ArgMax):
-    def compute(self, x: Array) -> Any:
-        return x.argmin(self.axis)
+    def compute(self, x: Array, axis: Array) -> Array:
+        return np.asarray(x.argmin(axis.item()))
 
 
-def _axis(axis: TensorLike, dimension: TensorLike) -> int:
+def _axis(axis: TensorLike, dimension: TensorLike) -> TensorLike:
     axis = either(axis, dimension, "axis", "dimension")
-    return 0 if axis is None else static_ints(axis, "axis")[0]
+    return 0 if axis is None else as_ints(axis, "axis")
 
 
 def argmax(
@@ -242,7 +310,7 @@ def argmax(
     output_type: DTypeLike = "int64",
 ) -> Tensor:
     """The index of the first largest element along an axis, by default axis 0."""
-    return ArgMax(_axis(axis, dimension), as_dtype(output_type))(input, name=name)
+    return ArgMax(as_dtype(output_type))(input, _axis(axis, dimension), name=name)
 
 
 def argmin(
@@ -253,4 +321,4 @@ def argmin(
     output_type: DTypeLike = "int64",
 ) -> Tensor:
     """The index of the first smallest element along an axis, by default axis 0."""
-    return ArgMin(_axis(axis, dimension), as_dtype(output_type))(input, name=name)
+    return ArgMin(as_dtype(output_type))(input, _axis(axis, dimension), name=name)

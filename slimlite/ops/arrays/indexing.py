@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,24 @@ from slimlite.graph import Operand, Operation, Spec, Tensor, TensorLike, name_sc
 from slimlite.graph.sizes import Dims, Size, Sizes, compatible, normalize_axis, show, with_rank
 from slimlite.ops.arithmetic import reductions
 from slimlite.ops.arrays import filling, joining, padding, reshaping, selection
-from slimlite.ops.base import Op, convert_to_tensor, known_entries, known_shape, static_ints
+from slimlite.ops.base import (
+    Op,
+    as_ints,
+    convert_to_tensor,
+    declare,
+    known_axis,
+    known_entries,
+    known_shape,
+    static_ints,
+)
 from slimlite.ops.core import sources
 
 __all__ = [
+    "GatherV2",
+    "Slice",
+    "StridedSlice",
+    "StridedSliceGrad",
+    "UnsortedSegmentSum",
     "batch_gather",
     "gather",
     "getitem",
@@ -63,6 +78,10 @@ def _sliced_size(size: Size, part: slice) -> Size:
     return len(range(size)[part])
 
 
+@declare(
+    "StridedSlice(input: T, begin: Index, end: Index, strides: Index; begin_mask=0, end_mask=0, "
+    "ellipsis_mask=0, new_axis_mask=0, shrink_axis_mask=0) -> output: T"
+)
 class StridedSlice(_Strided):
     signature = "TIII"
     moves = True
@@ -92,9 +111,13 @@ class StridedSlice(_Strided):
         return x[self.index(*(bound.tolist() for bound in bounds))]
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        return [StridedSliceGrad(**vars(self))(sources.shape(op.inputs[0]), *op.inputs[1:], dy)]
+        return [self.sibling(StridedSliceGrad)(sources.shape(op.inputs[0]), *op.inputs[1:], dy)]
 
 
+@declare(
+    "StridedSliceGrad(shape: Index, begin: Index, end: Index, strides: Index, dy: T; "
+    "begin_mask=0, end_mask=0, ellipsis_mask=0, new_axis_mask=0, shrink_axis_mask=0) -> output: T"
+)
 class StridedSliceGrad(_Strided):
     signature = "IIIIT"
 
@@ -107,7 +130,7 @@ class StridedSliceGrad(_Strided):
         return dx
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
-        return [None, None, None, None, StridedSlice(**vars(self))(dy, *op.inputs[1:4])]
+        return [None, None, None, None, self.sibling(StridedSlice)(dy, *op.inputs[1:4])]
 
 
 def strided_slice(
@@ -172,6 +195,7 @@ def getitem(tensor: Operand, key: Any) -> Tensor:
         return StridedSlice(*masks.values())(tensor, *vectors, name=scope)
 
 
+@declare("Slice(input: T, begin: Index, size: Index) -> output: T")
 class Slice(Op):
     signature = "TII"
     moves = True
@@ -209,27 +233,40 @@ def slice_(
     return Slice()(input_, begin, size, name=name)
 
 
+@declare(
+    "GatherV2(params: Tparams, indices: Tindices, axis: Taxis; batch_dims=0) -> output: Tparams"
+)
 class GatherV2(Op):
-    axis: int
-    signature = "TI"
+    signature = "TII"
     moves = True
+    derived = ("batch_dims",)
 
-    def shape(self, params: Spec, indices: Spec) -> Sizes:
+    @classmethod
+    def from_node(
+        cls, op_type: str, inputs: Sequence[Tensor], attributes: dict[str, Any], name: str | None
+    ) -> Operation:
+        params, indices, axis = inputs
+        return gather(params, indices, name=name, axis=axis, **attributes).op
+
+    def shape(self, params: Spec, indices: Spec, axis: Spec) -> Sizes:
+        known = known_axis(axis)
         if params.sizes is None or indices.sizes is None:
             return None
-        axis = normalize_axis(self.axis, len(params.sizes))
-        return params.sizes[:axis] + indices.sizes + params.sizes[axis + 1 :]
+        if known is None:
+            return (None,) * (len(params.sizes) + len(indices.sizes) - 1)
+        known = normalize_axis(known, len(params.sizes))
+        return params.sizes[:known] + indices.sizes + params.sizes[known + 1 :]
 
-    def compute(self, params: Array, indices: Array) -> Any:
-        size = params.shape[self.axis]
+    def compute(self, params: Array, indices: Array, axis: Array) -> Array:
+        size = params.shape[axis.item()]
         outside = indices[(indices < 0) | (indices >= size)]
         if outside.size:
             raise ValueError(f"index {outside.flat[0]} is not in [0, {size}).")
-        return params.take(indices.astype(np.intp), self.axis)
+        return params.take(indices.astype(np.intp), axis.item())
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        params, indices = op.inputs
-        sizes, axis = sources.shape(params), self.axis
+        params, indices, _ = op.inputs
+        sizes, axis = sources.shape(params), sources.static_or_fed(op.inputs[2])
         if axis == 0:
             return [unsorted_segment_sum(dy, indices, sizes[0])]
         before, after = map(reductions.reduce_prod, (sizes[:axis], sizes[axis:][1:]))
@@ -252,9 +289,9 @@ def gather(
 
     The first `batch_dims` axes of both go together: each item is gathered with its own indices.
     """
-    (position,) = static_ints(batch_dims if axis is None else axis, "axis")
     if not batch_dims:
-        return GatherV2(position)(params, indices, name=name)
+        return GatherV2()(params, indices, 0 if axis is None else as_ints(axis, "axis"), name=name)
+    (position,) = static_ints(batch_dims if axis is None else axis, "axis")
     with name_scope(name, "GatherV2", [params, indices]) as scope:
         params, indices = convert_to_tensor(params), sources.cast(indices, "int32")
         sizes, index_sizes = sources.sizes_of(params), sources.sizes_of(indices)
@@ -274,7 +311,7 @@ def gather(
         )
         inside = reshaping.reshape((indices >= 0) & (indices < sizes[position]), spread)
         flat = reshaping.reshape(params, [math.prod(sizes[: position + 1]), *sizes[position + 1 :]])
-        return GatherV2(0)(flat, selection.where_v2(inside, rows, -1), name=scope)
+        return GatherV2()(flat, selection.where_v2(inside, rows, -1), 0, name=scope)
 
 
 def batch_gather(params: TensorLike, indices: TensorLike, name: str | None = None) -> Tensor:
@@ -283,6 +320,10 @@ def batch_gather(params: TensorLike, indices: TensorLike, name: str | None = Non
         return gather(params, indices, batch_dims=len(convert_to_tensor(indices).shape) - 1)
 
 
+@declare(
+    "UnsortedSegmentSum(data: T, segment_ids: Tindices, num_segments: Tnumsegments; "
+    "Tnumsegments=int32) -> output: T"
+)
 class UnsortedSegmentSum(Op):
     signature = "TII"
     accepts = "fiuc"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,30 @@ from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, name_scop
 from slimlite.graph.sizes import Dims, Size, Sizes, compatible, merge, normalize_axis, show
 from slimlite.graph.sizes import with_rank as ranked
 from slimlite.ops.arrays import filling
-from slimlite.ops.base import Op, convert_to_tensor, known_entries, static_ints
+from slimlite.ops.base import (
+    Op,
+    as_ints,
+    convert_to_tensor,
+    declare,
+    known_axis,
+    known_entries,
+    static_ints,
+)
 from slimlite.ops.core import sources
 
-__all__ = ["concat", "or_zeros", "parallel_stack", "split", "stack", "unstack"]
+__all__ = [
+    "ConcatV2",
+    "Pack",
+    "Split",
+    "SplitV",
+    "Unpack",
+    "concat",
+    "or_zeros",
+    "parallel_stack",
+    "split",
+    "stack",
+    "unstack",
+]
 
 
 def _resized(sizes: Dims, axis: int, size: Size) -> Dims:
@@ -29,32 +49,44 @@ def or_zeros(op: Operation, gradients: Sequence[Tensor | None]) -> list[Tensor]:
     return [filling.zeros_like(y) if dy is None else dy for y, dy in zip(op.outputs, gradients)]
 
 
+def _open(sizes: Sizes) -> Sizes:
+    """What is known of a shape once an unknown axis has changed its size."""
+    return None if sizes is None else (None,) * len(sizes)
+
+
+@declare("ConcatV2(values: N*T, axis: Tidx; Tidx=int32) -> output: T")
 class ConcatV2(Op):
-    axis: int
+    signature = "T*I"
     moves = True
 
-    def shape(self, *parts: Spec) -> Sizes:
+    def shape(self, *inputs: Spec) -> Sizes:
+        parts, axis = inputs[:-1], known_axis(inputs[-1])
         known = [part.sizes for part in parts if part.sizes is not None]
-        if not known:
-            return None
-        common = _resized(known[0], self.axis, None)
+        if not known or axis is None:
+            return functools.reduce(merge, map(_open, known), None)
+        common = _resized(known[0], axis, None)
         for sizes in known:
-            if len(sizes) != len(common) or not compatible(
-                common, _resized(sizes, self.axis, None)
-            ):
+            if len(sizes) != len(common) or not compatible(common, _resized(sizes, axis, None)):
                 raise ValueError(
                     f"shapes {show(known[0])} and {show(sizes)} must be equal except along axis "
-                    f"{self.axis}."
+                    f"{axis}."
                 )
-            common = merge(common, _resized(sizes, self.axis, None)) or ()
-        lengths = [None if part.sizes is None else part.sizes[self.axis] for part in parts]
-        return _resized(common, self.axis, None if None in lengths else sum(filter(None, lengths)))
+            common = merge(common, _resized(sizes, axis, None)) or ()
+        lengths = [None if part.sizes is None else part.sizes[axis] for part in parts]
+        return _resized(common, axis, None if None in lengths else sum(filter(None, lengths)))
 
-    def compute(self, *parts: Array) -> Array:
-        return np.concatenate(parts, self.axis)
+    def entries_as_vector(self, *inputs: Tensor) -> Sizes:
+        if any(isinstance(x.op.definition, ConcatV2) for x in inputs):
+            return None
+        pieces = [known_entries(part) for part in inputs[:-1]]
+        return None if None in pieces else tuple(n for each in pieces for n in each or ())
+
+    def compute(self, *inputs: Array) -> Array:
+        return np.concatenate(inputs[:-1], inputs[-1].item())
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        return split(dy, [sources.size_along(x, self.axis) for x in op.inputs], self.axis)
+        axis = sources.static_or_fed(op.inputs[-1])
+        return split(dy, [sources.size_along(x, axis) for x in op.inputs[:-1]], axis)
 
 
 def concat(values: TensorLike, axis: TensorLike, name: str | None = "concat") -> Tensor:
@@ -66,9 +98,10 @@ def concat(values: TensorLike, axis: TensorLike, name: str | None = "concat") ->
         raise ValueError("concat needs at least one tensor.")
     if len(parts) == 1:
         return sources.identity(parts[0], name=name or "concat")
-    return ConcatV2(*static_ints(axis, "axis"))(*parts, name=name or "concat")
+    return ConcatV2()(*parts, as_ints(axis, "axis"), name=name or "concat")
 
 
+@declare("Pack(values: N*T; axis=0) -> output: T")
 class Pack(Op):
     axis: int
     moves = True
@@ -90,6 +123,9 @@ class Pack(Op):
         known = (blank if part.known is None else part.known.astype(object) for part in parts)
         return np.stack(list(known), self.axis)
 
+    def entries_as_vector(self, *parts: Tensor) -> Sizes:
+        return (None,) * len(parts)
+
     def compute(self, *parts: Array) -> Array:
         return np.stack(parts, self.axis)
 
@@ -105,16 +141,18 @@ def stack(values: TensorLike, axis: int = 0, name: str | None = "stack") -> Tens
 
 
 class _Cutting(Op):
-    axis: int
     num: int
     several = True
     moves = True
 
     def output_dtype(self, *inputs: DType) -> list[DType]:
-        return [inputs[0]] * self.num
+        return [inputs[self.signature.index("T")]] * self.num
 
 
+@declare("Unpack(value: T; axis=0) -> output: num*T")
 class Unpack(_Cutting):
+    axis: int
+
     def shape(self, x: Spec) -> list[Sizes]:
         if x.sizes is None:
             return [None] * self.num
@@ -139,34 +177,46 @@ def unstack(
         num = x.sizes[normalize_axis(axis, len(x.sizes))]
     if num is None:
         raise ValueError(f"Cannot infer num from shape {show(x.sizes)}. Pass num to unstack.")
-    return Unpack(axis, int(num)).build(x, name=name or "unstack").outputs
+    return Unpack(int(num), axis).build(x, name=name or "unstack").outputs
 
 
+def _pieces(sizes: Sizes, axis: Spec, num: int, lengths: Callable[[Size], Dims]) -> list[Sizes]:
+    """The shapes of `num` pieces, whose `lengths` follow from the size of the axis."""
+    known = known_axis(axis)
+    if sizes is None or known is None:
+        return [_open(sizes)] * num
+    total = sizes[normalize_axis(known, len(sizes))]
+    return [_resized(sizes, known, length) for length in lengths(total)]
+
+
+@declare("Split(split_dim: int32, value: T; num_split as num) -> output: num_split*T")
 class Split(_Cutting):
+    signature = "IT"
+
     def _lengths(self, total: Size) -> Dims:
         if total is not None and total % self.num:
-            raise ValueError(f"axis {self.axis} has size {total}, not a multiple of {self.num}.")
+            raise ValueError(f"the axis has size {total}, not a multiple of {self.num}.")
         return (None if total is None else total // self.num,) * self.num
 
-    def shape(self, x: Spec, *lengths: Spec) -> list[Sizes]:
-        if x.sizes is None:
-            return [None] * self.num
-        total = x.sizes[normalize_axis(self.axis, len(x.sizes))]
-        found = self._lengths(total, *(ranked(known_entries(each), self.num) for each in lengths))
-        return [_resized(x.sizes, self.axis, length) for length in found]
+    def shape(self, axis: Spec, x: Spec) -> list[Sizes]:
+        return _pieces(x.sizes, axis, self.num, self._lengths)
 
-    def compute(self, x: Array, *lengths: Array) -> list[Array]:
-        found: Any = self._lengths(x.shape[self.axis], *(tuple(each.tolist()) for each in lengths))
-        return np.split(x, np.cumsum(found[:-1], dtype=int), self.axis)
+    def compute(self, axis: Array, x: Array) -> list[Array]:
+        return np.split(x, self.num, axis.item())
 
-    def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
-        return [concat(or_zeros(op, gradients), self.axis)]
+    def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor | None]:
+        return [None, concat(or_zeros(op, gradients), op.inputs[0])]
 
 
-class SplitV(Split):
-    signature = "TI"
+@declare(
+    "SplitV(value: T, size_splits: Tlen, split_dim: int32; num_split as num, Tlen=int64)"
+    " -> output: num_split*T"
+)
+class SplitV(_Cutting):
+    signature = "TII"
 
-    def _lengths(self, total: Size, given: Dims = ()) -> Dims:
+    @staticmethod
+    def _lengths(given: Dims, total: Size) -> Dims:
         rest = None
         if total is not None and None not in given:
             rest = total - sum(size or 0 for size in given if size != -1)
@@ -174,6 +224,17 @@ class SplitV(Split):
             if rest < 0 or negative not in ([], [-1]) or (rest and not negative):
                 raise ValueError(f"sizes {show(given)} do not add up to the axis's size, {total}.")
         return tuple(rest if size == -1 else size for size in given)
+
+    def shape(self, x: Spec, lengths: Spec, axis: Spec) -> list[Sizes]:
+        given = ranked(known_entries(lengths), self.num)
+        return _pieces(x.sizes, axis, self.num, functools.partial(self._lengths, given))
+
+    def compute(self, x: Array, lengths: Array, axis: Array) -> list[Array]:
+        found = self._lengths(tuple(lengths.tolist()), x.shape[axis.item()])
+        return np.split(x, np.array(found[:-1], int).cumsum(), axis.item())
+
+    def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
+        return [concat(or_zeros(op, gradients), op.inputs[2])]
 
 
 def split(
@@ -184,18 +245,18 @@ def split(
     name: str | None = "split",
 ) -> list[Tensor]:
     """Cut along an axis, into a number of equal parts or into parts of given sizes."""
-    (position,) = static_ints(axis, "axis")
+    axis = as_ints(axis, "axis")
     with name_scope(name, "split", [value, num_or_size_splits]) as scope:
         sizes = convert_to_tensor(num_or_size_splits, dtype_hint="int32")
         if sizes.sizes == ():
             (parts,) = static_ints(sizes, "num_or_size_splits")
             if parts < 1 or num not in (None, parts):
                 raise ValueError(f"Cannot split into {parts} parts with num={num}.")
-            return Split(position, parts).build(value, name=scope).outputs
+            return Split(parts).build(axis, value, name=scope).outputs
         num = num or sizes.shape.num_elements()
         if num is None:
             raise ValueError(f"Cannot infer num from shape {show(sizes.sizes)}. Pass num to split.")
-        return SplitV(position, num).build(value, sizes, name=scope).outputs
+        return SplitV(num).build(value, sizes, axis, name=scope).outputs
 
 
 def parallel_stack(values: TensorLike, name: str | None = "parallel_stack") -> Tensor:

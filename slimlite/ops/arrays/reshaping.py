@@ -10,12 +10,41 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Dims, Sizes, count, normalize_axis, show, with_rank
-from slimlite.ops.arithmetic import reductions
-from slimlite.ops.arrays import joining
-from slimlite.ops.base import Op, convert_to_tensor, either, known_entries, known_shape, static_ints
+from slimlite.ops.arithmetic import elementwise, reductions
+from slimlite.ops.arrays import joining, selection
+from slimlite.ops.base import (
+    Op,
+    as_ints,
+    constant_value,
+    convert_to_tensor,
+    declare,
+    either,
+    known_axis,
+    known_entries,
+    known_ints,
+    known_shape,
+    static_ints,
+)
 from slimlite.ops.core import sources
+from slimlite.ops.core.conversion import holds_tensors
 
-__all__ = ["expand_dims", "reshape", "reverse", "squeeze", "tile", "transpose"]
+__all__ = [
+    "ExpandDims",
+    "InvertPermutation",
+    "Reshape",
+    "ReverseV2",
+    "Squeeze",
+    "Tile",
+    "Transpose",
+    "expand_dims",
+    "invert_permutation",
+    "reshape",
+    "reverse",
+    "squeeze",
+    "swap_with_last",
+    "tile",
+    "transpose",
+]
 
 
 class _Reshaping(Op):
@@ -27,6 +56,7 @@ class _Reshaping(Op):
         return [reshape(dy, sources.shape(op.inputs[0]))]
 
 
+@declare("Reshape(tensor: T, shape: Tshape; Tshape=int32) -> output: T")
 class Reshape(_Reshaping):
     signature = "TI"
 
@@ -66,27 +96,29 @@ def reshape(tensor: TensorLike, shape: TensorLike, name: str | None = None) -> T
     return Reshape()(tensor, shape, name=name)
 
 
+@declare("ExpandDims(input: T, dim: Tdim; Tdim=int32) -> output: T")
 class ExpandDims(_Reshaping):
-    axis: int
+    signature = "TI"
 
-    def shape(self, x: Spec) -> Sizes:
-        if x.sizes is None:
-            return None
-        axis = normalize_axis(self.axis, len(x.sizes) + 1)
+    def shape(self, x: Spec, dim: Spec) -> Sizes:
+        known = known_axis(dim)
+        if x.sizes is None or known is None:
+            return None if x.sizes is None else (None,) * (len(x.sizes) + 1)
+        axis = normalize_axis(known, len(x.sizes) + 1)
         return (*x.sizes[:axis], 1, *x.sizes[axis:])
 
-    def compute(self, x: Array) -> Array:
-        return np.expand_dims(x, self.axis)
+    def compute(self, x: Array, dim: Array) -> Array:
+        return np.expand_dims(x, dim.item())
 
 
 def expand_dims(
     input: TensorLike, axis: TensorLike = None, name: str | None = None, dim: TensorLike = None
 ) -> Tensor:
     """Insert an axis of size 1."""
-    (position,) = static_ints(either(axis, dim, "axis", "dim"), "axis")
-    return ExpandDims(position)(input, name=name)
+    return ExpandDims()(input, as_ints(either(axis, dim, "axis", "dim"), "axis"), name=name)
 
 
+@declare("Squeeze(input: T; squeeze_dims: list(int) = []) -> output: T")
 class Squeeze(_Reshaping):
     squeeze_dims: tuple[int, ...]
 
@@ -113,23 +145,29 @@ def squeeze(
     return Squeeze(() if axis is None else static_ints(axis, "axis"))(input, name=name)
 
 
+@declare("Transpose(x: T, perm: Tperm; Tperm=int32) -> y: T")
 class Transpose(Op):
-    perm: tuple[int, ...] | None
+    signature = "TI"
     moves = True
 
-    def shape(self, x: Spec) -> Sizes:
-        if self.perm is None:
-            return None if x.sizes is None else x.sizes[::-1]
-        sizes = with_rank(x.sizes, len(self.perm))
-        if sorted(self.perm) != list(range(len(sizes))):
-            raise ValueError(f"{list(self.perm)} is not a permutation of the axes.")
-        return tuple(sizes[axis] for axis in self.perm)
+    def shape(self, x: Spec, perm: Spec) -> Sizes:
+        order = known_entries(perm)
+        if order is None:
+            return None if x.sizes is None else (None,) * len(x.sizes)
+        sizes = with_rank(x.sizes, len(order))
+        known = [axis for axis in order if axis is not None]
+        if len(set(known)) < len(known) or not all(0 <= axis < len(sizes) for axis in known):
+            raise ValueError(f"{show(order)} is not a permutation of the axes.")
+        return tuple(None if axis is None else sizes[axis] for axis in order)
 
-    def compute(self, x: Array) -> Array:
-        return x.transpose(self.perm)
+    def compute(self, x: Array, perm: Array) -> Array:
+        return x.transpose(perm.ravel().tolist())
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        return [transpose(dy, None if self.perm is None else np.argsort(self.perm))]
+        known = constant_value(op.inputs[1])
+        return [
+            transpose(dy, invert_permutation(op.inputs[1]) if known is None else known.argsort())
+        ]
 
 
 def transpose(
@@ -138,32 +176,73 @@ def transpose(
     """Permute the axes; by default, reverse them."""
     if conjugate and convert_to_tensor(a).dtype.is_complex:
         raise ValueError("transpose does not support conjugate=True for complex numbers.")
-    axes = None if perm is None else static_ints(perm, "perm")
-    axes = axes and tuple(axis + len(axes) if axis < 0 else axis for axis in axes)
-    return Transpose(axes)(a, name=name or "transpose")
+    with name_scope(name, "transpose", [a, perm]) as scope:
+        x = convert_to_tensor(a, name="x")
+        if perm is None:
+            perm = reductions.every_axis(x)[::-1] if x.sizes is None else range(len(x.sizes))[::-1]
+        if not holds_tensors(perm):
+            axes = static_ints(perm, "perm")
+            perm = [axis + len(axes) if axis < 0 else axis for axis in axes]
+        return Transpose()(x, perm, name=scope)
 
 
-class ReverseV2(Op):
-    axis: tuple[int, ...]
-    moves = True
+def swap_with_last(x: Tensor, axis: int | Tensor, name: str | None = None) -> Tensor:
+    """Exchange an axis with the last one. Doing so twice gives `x` again."""
+    if isinstance(axis, int) and x.sizes is not None:
+        order = list(range(len(x.sizes)))
+        order[normalize_axis(axis, len(order))], order[-1] = order[-1], order[axis]
+        return transpose(x, order, name)
+    axes = reductions.every_axis(x)
+    chosen, last = axes[axis], axes[-1]
+    others = selection.where_v2(elementwise.equal(axes, chosen), last, axes)[:-1]
+    return transpose(x, joining.concat([others, [chosen]], 0), name)
+
+
+@declare("InvertPermutation(x: T; T=int32) -> y: T")
+class InvertPermutation(Op):
+    accepts = "i"
 
     def shape(self, x: Spec) -> Sizes:
-        for axis in self.axis if x.sizes is not None else ():
-            normalize_axis(axis, len(x.sizes or ()))
-        return x.sizes
+        return with_rank(x.sizes, 1)
 
     def compute(self, x: Array) -> Array:
-        return np.flip(x, self.axis)
+        order = np.argsort(x)
+        if (x[order] != np.arange(x.size)).any():
+            raise ValueError(f"the input must hold each of 0 to {x.size - 1} once.")
+        return order
+
+
+def invert_permutation(x: TensorLike, name: str | None = None) -> Tensor:
+    """The permutation that undoes `x`."""
+    return InvertPermutation()(x, name=name)
+
+
+@declare("ReverseV2(tensor: T, axis: Tidx; Tidx=int32) -> output: T")
+class ReverseV2(Op):
+    signature = "TI"
+    moves = True
+
+    def shape(self, x: Spec, axes: Spec) -> Sizes:
+        known = known_ints(axes)
+        if x.sizes is not None and known is not None:
+            if len({normalize_axis(axis, len(x.sizes)) for axis in known}) < len(known):
+                raise ValueError(f"the axes {list(known)} name one twice.")
+        return x.sizes
+
+    def compute(self, x: Array, axes: Array) -> Array:
+        return np.flip(x, axes.ravel().tolist())
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        return [self(dy)]
+        return [self(dy, op.inputs[1])]
 
 
 def reverse(tensor: TensorLike, axis: TensorLike, name: str | None = None) -> Tensor:
     """Reverse the order of elements along some axes."""
-    return ReverseV2(static_ints(axis, "axis"))(tensor, name=name)
+    axes = axis if holds_tensors(axis) else static_ints(axis, "axis")
+    return ReverseV2()(tensor, axes, name=name)
 
 
+@declare("Tile(input: T, multiples: Tmultiples; Tmultiples=int32) -> output: T")
 class Tile(Op):
     signature = "TI"
     moves = True

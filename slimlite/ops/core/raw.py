@@ -66,7 +66,7 @@ def build_op(
     values, builder = _completed(schema, inputs, attributes), schema.builder
     if isinstance(builder, type) and issubclass(builder, Op):
         taken = _taken(schema, values, [*field_names(builder), *builder.derived])
-        return builder.from_attributes(op_type, taken).build(*inputs, name=name)
+        return builder.from_node(op_type, inputs, taken, name)
     groups = zip(schema.inputs, schema.grouped(schema.inputs, inputs, values))
     keywords = _taken(schema, values, inspect.signature(builder).parameters)
     with name_scope(name, op_type, inputs) as scope:

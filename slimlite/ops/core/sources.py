@@ -20,9 +20,19 @@ from slimlite.graph import (
     dtypes,
 )
 from slimlite.graph.sizes import Sizes, count, defined, merge, show, with_rank
-from slimlite.ops.base import Op, constant, convert_to_tensor, declare
+from slimlite.ops.base import Op, constant, constant_value, convert_to_tensor, declare
 
 __all__ = [
+    "Cast",
+    "EnsureShape",
+    "Identity",
+    "IdentityN",
+    "Placeholder",
+    "PlaceholderWithDefault",
+    "Rank",
+    "Shape",
+    "Size",
+    "StopGradient",
     "Typed",
     "cast",
     "ensure_shape",
@@ -37,6 +47,7 @@ __all__ = [
     "size",
     "size_along",
     "sizes_of",
+    "static_or_fed",
     "stop_gradient",
     "to_double",
     "to_float",
@@ -173,8 +184,10 @@ def shape(input: TensorLike, name: str | None = None, out_type: DTypeLike = "int
     return _measured(Shape(as_dtype(out_type)), input, name)
 
 
-def size_along(x: Tensor, axis: int) -> int | Tensor:
+def size_along(x: Tensor, axis: int | Tensor) -> int | Tensor:
     """The size of an axis: an int if it is known now, and otherwise a tensor."""
+    if isinstance(axis, Tensor):
+        return shape(x)[axis]
     static = x.shape[axis].value
     return shape(x)[axis] if static is None else static
 
@@ -197,11 +210,36 @@ def size(input: TensorLike, name: str | None = None, out_type: DTypeLike = "int3
     return _measured(Size(as_dtype(out_type)), input, name)
 
 
+@declare("Rank(input: T) -> output: int32")
+class Rank(Op):
+    def output_dtype(self, *inputs: DType) -> DType:
+        return dtypes.int32
+
+    def shape(self, x: Spec) -> Sizes:
+        return ()
+
+    def compute(self, x: Array) -> int:
+        return x.ndim
+
+
 def rank(input: TensorLike, name: str | None = None) -> Tensor:
     """The number of axes at run time."""
-    return size(shape(input), name=name or "Rank")
+    x = convert_to_tensor(input)
+    with x.graph.as_default():
+        return (
+            Rank()(x, name=name) if x.sizes is None else constant(len(x.sizes), name=name or "Rank")
+        )
 
 
+def static_or_fed(axis: Tensor) -> int | Tensor:
+    """An op's input that names one axis: an int if it is known now, and otherwise a scalar."""
+    known = constant_value(axis)
+    if known is not None:
+        return int(known.item())
+    return axis[0] if axis.sizes else axis
+
+
+@declare("ShapeN(input: N*T; out_type=int32) -> output: N*out_type")
 def shape_n(
     input: Sequence[TensorLike], out_type: DTypeLike = "int32", name: str | None = None
 ) -> list[Tensor]:

@@ -85,8 +85,8 @@ class Conv(_Convolving):
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         x, weights = op.inputs
         return [
-            ConvBackpropInput(**vars(self))(sources.shape(x), weights, dy),
-            ConvBackpropFilter(**vars(self))(x, sources.shape(weights), dy),
+            self.sibling(ConvBackpropInput)(sources.shape(x), weights, dy),
+            self.sibling(ConvBackpropFilter)(x, sources.shape(weights), dy),
         ]
 
 
@@ -106,8 +106,8 @@ class ConvBackpropInput(_Convolving):
 
     def gradient(self, op: Operation, ddx: Tensor) -> list[Tensor | None]:
         _, weights, dy = op.inputs
-        dweights = ConvBackpropFilter(**vars(self))(ddx, sources.shape(weights), dy)
-        return [None, dweights, Conv(**vars(self))(ddx, weights)]
+        dweights = self.sibling(ConvBackpropFilter)(ddx, sources.shape(weights), dy)
+        return [None, dweights, self.sibling(Conv)(ddx, weights)]
 
 
 class ConvBackpropFilter(_Convolving):
@@ -126,8 +126,8 @@ class ConvBackpropFilter(_Convolving):
 
     def gradient(self, op: Operation, ddw: Tensor) -> list[Tensor | None]:
         x, _, dy = op.inputs
-        dx = ConvBackpropInput(**vars(self))(sources.shape(x), ddw, dy)
-        return [dx, None, Conv(**vars(self))(x, ddw)]
+        dx = self.sibling(ConvBackpropInput)(sources.shape(x), ddw, dy)
+        return [dx, None, self.sibling(Conv)(x, ddw)]
 
 
 def attributes_of(

@@ -10,18 +10,20 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.errors import checked_flag
 from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, name_scope
-from slimlite.graph.sizes import Sizes, compatible, show
+from slimlite.graph.sizes import Sizes, compatible, merge, show
 from slimlite.kernels.plain import normalization as kernels
 from slimlite.ops.arithmetic import elementwise, reductions
 from slimlite.ops.arrays import padding, reshaping
-from slimlite.ops.base import Op, convert_to_tensor, either, static_ints
+from slimlite.ops.base import Op, as_ints, convert_to_tensor, declare, either, static_ints
 from slimlite.ops.core import sources
 from slimlite.ops.core.gradients import through
 from slimlite.ops.neural.windows import check_format
 
 __all__ = [
     "SMALLEST_FUSED_EPSILON",
+    "FusedBatchNormGradV3",
     "FusedBatchNormV3",
+    "L2Loss",
     "batch_norm_with_global_normalization",
     "batch_normalization",
     "fused_batch_norm",
@@ -75,31 +77,71 @@ class _Normalizing(Op):
         sizes = [-1] + [1] * (rank - 2) * self.channels_first
         aligned = (reshaping.reshape(each, sizes) for each in (mean, variance, offset, scale))
         y = batch_normalization(x, *aligned, self.epsilon)  # type: ignore[call-arg, arg-type]
-        return [sources.cast(y, dtype), mean, unbiased if self.is_training else variance, variance]
+        unbiased = unbiased if self.is_training else variance
+        return [sources.cast(y, dtype), mean, unbiased, mean, variance]
 
 
+_OUTPUTS = "y: T, batch_mean: U, batch_variance: U, reserve_space_1: U, reserve_space_2: U"
+_GRADIENTS = (
+    "x_backprop: T, scale_backprop: U, offset_backprop: U, reserve_space_{}: U, reserve_space_{}: U"
+)
+_FORWARD = "x: T, scale: U, offset: U, mean: U, variance: U"
+_BACKWARD = "y_backprop: T, x: T, scale: float32, reserve_space_1: U, reserve_space_2: U"
+_ATTRIBUTES = "epsilon=0.0001, data_format='NHWC', is_training=True"
+
+
+def _of_one_type(text: str) -> str:
+    return text.replace(": U", ": T").replace(": float32", ": T")
+
+
+@declare(
+    f"FusedBatchNormV3({_FORWARD}; {_ATTRIBUTES}) -> {_OUTPUTS}, reserve_space_3: U",
+    f"FusedBatchNormV2({_FORWARD}; {_ATTRIBUTES}) -> {_OUTPUTS}",
+    _of_one_type(f"FusedBatchNorm({_FORWARD}; {_ATTRIBUTES}) -> {_OUTPUTS}"),
+)
 class FusedBatchNormV3(_Normalizing):
-    """Takes x, scale and offset, and a mean and variance unless it is training.
+    """While training, it does not read its mean and variance, which are usually empty.
 
-    Gives y, the mean, and the variance with and without Bessel's correction.
+    After y come the mean and the variance with Bessel's correction, then the mean and the plain
+    variance for the gradient, and in the third version an empty vector.
     """
 
     signature = "AT*"
 
+    def apply(self, x: Tensor, *vectors: TensorLike, name: str | None = None) -> list[Tensor]:
+        """y, the mean, and the variance with and without Bessel's correction.
+
+        `vectors` are the scale and offset, and a mean and variance unless it is training.
+        """
+        y, mean, unbiased, _, variance, *_ = self.build(
+            x, *(*vectors, [], [])[:4], name=name
+        ).outputs
+        return [y, mean, unbiased, variance]
+
+    @property
+    def _empty_outputs(self) -> int:
+        return int(self._version is None)
+
     def output_dtype(self, *inputs: DType) -> list[DType]:
-        return [inputs[0]] + [inputs[1]] * 3
+        return [inputs[0]] + [inputs[1]] * (4 + self._empty_outputs)
 
     def shape(self, x: Spec, *vectors: Spec) -> list[Sizes]:
-        return [x.sizes] + [self.channels(x, vectors)] * 3
+        channels = self.channels(x, vectors[:2] if self.is_training else vectors)
+        return [x.sizes, *[channels] * 4, *[(0,)] * self._empty_outputs]
 
     def compute(self, x: Array, scale: Array, offset: Array, *given: Array) -> list[Array]:
         x = self.inward(x, scale)
         if self.is_training:
             y, mean, variance = kernels.batch_norm(x, scale, offset, self.epsilon)
-            return [self.outward(y), mean, self.unbiased(variance, x), variance]
-        mean, variance = given
-        y = (x - mean) * (scale / np.sqrt(variance + self.epsilon)) + offset
-        return [self.outward(y), mean, variance, variance]
+        else:
+            mean, variance = given
+            y = (x - mean) * (scale / np.sqrt(variance + self.epsilon)) + offset
+        return [self.outward(y), *self.statistics(mean, variance, x)]
+
+    def statistics(self, mean: Array, variance: Array, x: Array) -> list[Array]:
+        """The outputs after y, for a channels-last `x`."""
+        unbiased = self.unbiased(variance, x) if self.is_training else variance
+        return [mean, unbiased, mean, variance, *[mean[:0]] * self._empty_outputs]
 
     @staticmethod
     def unbiased(variance: Array, x: Array) -> Array:
@@ -107,35 +149,55 @@ class FusedBatchNormV3(_Normalizing):
         terms = math.prod(x.shape[:-1])
         return variance * (terms / max(terms - 1, 1))
 
-    def gradient(self, op: Operation, dy: Tensor | None, *others: Tensor | None) -> Any:
+    def gradient(self, op: Operation, dy: Tensor | None, *others: Tensor | None) -> list[Tensor]:
         if dy is None or any(each is not None for each in others) or not self.is_training:
+            # As in TensorFlow, a given mean and variance are constants.
+            given = [] if self.is_training else list(op.inputs[3:])
             return through(
-                lambda x, *vectors: self.composed(x, list(vectors)), op.inputs, [dy, *others]
+                lambda x, *vectors: self.composed(x, [*vectors, *given]),
+                op.inputs[:3],
+                [dy, *others],
             )
-        (x, scale, _), (_, mean, _, variance) = op.inputs, op.outputs
-        return FusedBatchNormGradV3(**vars(self)).build(dy, x, scale, mean, variance).outputs
+        saved = [*op.outputs[3:], op.outputs[3]][:3]
+        return self.sibling(FusedBatchNormGradV3).build(dy, *op.inputs[:2], *saved).outputs[:3]
 
 
+@declare(
+    f"FusedBatchNormGradV3({_BACKWARD}, reserve_space_3: U; {_ATTRIBUTES})"
+    f" -> {_GRADIENTS.format(4, 5)}",
+    f"FusedBatchNormGradV2({_BACKWARD}; {_ATTRIBUTES}) -> {_GRADIENTS.format(3, 4)}",
+    _of_one_type(f"FusedBatchNormGrad({_BACKWARD}; {_ATTRIBUTES}) -> {_GRADIENTS.format(3, 4)}"),
+)
 class FusedBatchNormGradV3(_Normalizing):
-    """Takes dy, x, scale and the batch's moments. Gives the gradients of x, scale and offset."""
+    """Takes dy, x, the scale, and the mean and plain variance that normalized x.
+
+    Gives the gradients of x, the scale and the offset, and two empty vectors.
+    """
 
     signature = "AAT*"
 
     def output_dtype(self, *inputs: DType) -> list[DType]:
-        return [inputs[0]] + [inputs[2]] * 2
+        return [inputs[0]] + [inputs[2]] * 4
 
     def shape(self, dy: Spec, x: Spec, *vectors: Spec) -> list[Sizes]:
-        return [x.sizes] + [self.channels(x, vectors)] * 2
+        channels = self.channels(x, vectors[:3])
+        return [merge(x.sizes, dy.sizes), channels, channels, (0,), (0,)]
 
-    def compute(self, dy: Array, x: Array, scale: Array, mean: Array, var: Array) -> list[Array]:
+    def compute(
+        self, dy: Array, x: Array, scale: Array, mean: Array, variance: Array, *_: Array
+    ) -> list[Array]:
         dy, x = self.inward(dy, scale), self.inward(x, scale)
-        dx, dscale, doffset = kernels.batch_norm_grad(dy, x, scale, mean, var, self.epsilon)
-        return [self.outward(dx), dscale, doffset]
+        dx, dscale, doffset = kernels.batch_norm_grad(dy, x, scale, mean, variance, self.epsilon)
+        if not self.is_training:
+            dx = dy * (scale / np.sqrt(variance + self.epsilon))
+        return [self.outward(dx), dscale, doffset, scale[:0], scale[:0]]
 
-    def gradient(self, op: Operation, *gradients: Tensor | None) -> Any:
-        def backward(dy: Tensor, x: Tensor, scale: Tensor) -> Any:
+    def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
+        given = [] if self.is_training else list(op.inputs[3:5])
+
+        def backward(dy: Tensor, x: Tensor, scale: Tensor) -> list[Tensor]:
             def forward(x: Tensor, *vectors: Tensor) -> list[Tensor]:
-                return self.composed(x, list(vectors))[:1]
+                return self.composed(x, [*vectors, *given])[:1]
 
             return through(forward, [x, scale, sources.stop_gradient(scale)], [dy])
 
@@ -167,7 +229,7 @@ def fused_batch_norm(
     scale = convert_to_tensor(scale, dtype_hint="float64" if x.dtype.size == 8 else "float32")
     epsilon = max(float(epsilon), SMALLEST_FUSED_EPSILON)
     op = FusedBatchNormV3(epsilon, check_format(data_format), bool(is_training))
-    y, batch_mean, batch_variance, _ = op.build(x, scale, offset, *given, name=name).outputs
+    y, batch_mean, batch_variance, _ = op.apply(x, scale, offset, *given, name=name)
     return y, batch_mean, batch_variance
 
 
@@ -201,14 +263,15 @@ def moments(
     keepdims: bool | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The mean and variance over some axes. `shift` is a numerical hint with no effect."""
-    keep, axes = either(keepdims, keep_dims, "keepdims", "keep_dims"), static_ints(axes, "axes")
+    keep = either(keepdims, keep_dims, "keepdims", "keep_dims")
+    axes = as_ints(axes, "axes") if keep else static_ints(axes, "axes")
     with name_scope(name, "moments", [x]):
         x = convert_to_tensor(x)
         wide = sources.cast(x, "float32") if x.dtype.size == 2 else x
         mean = reductions.reduce_mean(wide, axes, True, name="mean")
         squares = elementwise.squared_difference(wide, mean)
         variance = reductions.reduce_mean(squares, axes, True, name="variance")
-        if axes and not keep:
+        if not keep and axes:
             mean, variance = reshaping.squeeze(mean, axes), reshaping.squeeze(variance, axes)
         return sources.cast(mean, x.dtype), sources.cast(variance, x.dtype)
 
@@ -228,6 +291,7 @@ def l2_normalize(
         return elementwise.multiply(x, inverse, name=scope)
 
 
+@declare("L2Loss(t: T) -> output: T")
 class L2Loss(Op):
     accepts = "f"
 

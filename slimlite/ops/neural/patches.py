@@ -36,7 +36,7 @@ class ExtractImagePatches(Pooling):
         return np.concatenate([view for _, view in views], -1)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        return [ExtractImagePatchesGrad(**vars(self))(sources.shape(op.inputs[0]), dy)]
+        return [self.sibling(ExtractImagePatchesGrad)(sources.shape(op.inputs[0]), dy)]
 
 
 class ExtractImagePatchesGrad(Pooling):
@@ -53,7 +53,7 @@ class ExtractImagePatchesGrad(Pooling):
         return unpadded(dx, shape, window)
 
     def gradient(self, op: Operation, ddx: Tensor) -> list[Tensor | None]:
-        return [None, ExtractImagePatches(**vars(self))(ddx)]
+        return [None, self.sibling(ExtractImagePatches)(ddx)]
 
 
 def extract_patches(

@@ -78,7 +78,7 @@ class MaxPool(Pooling):
         return self.outward(kernels.max_pool(self.inward(x), self.pool_window))
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        return [MaxPoolGrad(**vars(self))(op.inputs[0], op.outputs[0], dy)]
+        return [self.sibling(MaxPoolGrad)(op.inputs[0], op.outputs[0], dy)]
 
 
 class MaxPoolGrad(Pooling):
@@ -95,7 +95,7 @@ class MaxPoolGrad(Pooling):
 
     def gradient(self, op: Operation, ddx: Tensor) -> list[Tensor | None]:
         x, y, _ = op.inputs
-        return [filling.zeros_like(x), None, MaxPoolGradGrad(**vars(self))(x, y, ddx)]
+        return [filling.zeros_like(x), None, self.sibling(MaxPoolGradGrad)(x, y, ddx)]
 
 
 class MaxPoolGradGrad(Pooling):
@@ -105,7 +105,7 @@ class MaxPoolGradGrad(Pooling):
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
         x, y, _ = op.inputs
-        return [filling.zeros_like(x), None, MaxPoolGrad(**vars(self))(x, y, dy)]
+        return [filling.zeros_like(x), None, self.sibling(MaxPoolGrad)(x, y, dy)]
 
 
 class AvgPool(Pooling):
@@ -113,7 +113,7 @@ class AvgPool(Pooling):
         return self.outward(kernels.avg_pool(self.inward(x), self.pool_window))
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        return [AvgPoolGrad(**vars(self))(sources.shape(op.inputs[0]), dy)]
+        return [self.sibling(AvgPoolGrad)(sources.shape(op.inputs[0]), dy)]
 
 
 class AvgPoolGrad(Pooling):
@@ -128,7 +128,7 @@ class AvgPoolGrad(Pooling):
         return self.outward(kernels.avg_pool_grad(self.inward(dy), self.pool_window, shape))
 
     def gradient(self, op: Operation, ddx: Tensor) -> list[Tensor | None]:
-        return [None, AvgPool(**vars(self))(ddx)]
+        return [None, self.sibling(AvgPool)(ddx)]
 
 
 def _attributes(

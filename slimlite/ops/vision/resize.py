@@ -79,7 +79,7 @@ class Resize(_Sampled):
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         images = op.inputs[0]
         return [
-            sources.cast(ResizeGrad(**vars(self))(dy, sources.shape(images)[1:3]), images.dtype)
+            sources.cast(self.sibling(ResizeGrad)(dy, sources.shape(images)[1:3]), images.dtype)
         ]
 
 
@@ -88,7 +88,7 @@ class ResizeGrad(_Sampled):
         return kernels.resize_grad(dy, size.tolist(), self.sampling)
 
     def gradient(self, op: Operation, ddx: Tensor) -> list[Tensor]:
-        return [Resize(**vars(self))(ddx, sources.shape(op.inputs[0])[1:3])]
+        return [self.sibling(Resize)(ddx, sources.shape(op.inputs[0])[1:3])]
 
 
 def resize(

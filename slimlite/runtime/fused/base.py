@@ -132,10 +132,10 @@ class BatchNorm(Fast):
     def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
         node = self.nodes[0]
         op: Any = node.definition
-        x, scale, offset = (values[slot] for slot in node.inputs)
+        x, scale, offset = (values[slot] for slot in node.inputs[:3])
         x, relu = self.inward(x), len(self.nodes) > 1
         mean, variance = backend.batch_norm(x, scale, offset, op.epsilon, relu, out)
-        for slot, value in zip(node.outputs[1:], (mean, op.unbiased(variance, x), variance)):
+        for slot, value in zip(node.outputs[1:], op.statistics(mean, variance, x)):
             values[slot] = value
         return True
 
@@ -145,7 +145,8 @@ class BatchNormGrad(Fast):
 
     def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
         first, node = self.nodes[0], self.nodes[-1]
-        x, scale, mean, variance = (values[slot] for slot in node.inputs[1:])
+        x, scale, mean, variance = (values[slot] for slot in node.inputs[1:5])
+        values[node.outputs[3]] = values[node.outputs[4]] = scale[:0]
         dy = self.inward(values[first.inputs[0]])
         relu_output = None if first is node else self.inward(values[first.inputs[1]])
         epsilon = vars(node.definition)["epsilon"]

@@ -105,7 +105,7 @@ class BatchNormalization(Configured):
             letters = "NHWC" if self._axes == [rank - 1] else "NCHW"
             op = FusedBatchNormV3(float(epsilon), letters, training)
             name = None if fused else "batchnorm/add_1"
-            y, mean, unbiased, biased = op.build(x, gamma, beta, *moving, name=name).outputs
+            y, mean, unbiased, biased = op.apply(x, gamma, beta, *moving, name=name)
             return [y, mean, unbiased if fused else biased]
 
         wide = array.cast(x, like.dtype)
