@@ -188,7 +188,7 @@ class Normalization(NamedTuple):
 
     def _one_op(self, *given: Any) -> list[Tensor]:
         epsilon = max(self.epsilon, SMALLEST_FUSED_EPSILON) if self.fused else self.epsilon
-        op = FusedBatchNormV3(float(epsilon), self.data_format, not given)
+        op = FusedBatchNormV3(float(epsilon), self.data_format, not given, not self.fused)
         y, mean, unbiased, biased = op.apply(self.x, self.gamma, self.beta, *given)
         return [y, mean, unbiased if self.fused else biased]
 

@@ -30,7 +30,7 @@ WHILE_BUILDING = {
     "both 'keepdims' and 'keep_dims'": lambda: tf.reduce_sum(ONES, keepdims=True, keep_dims=True),
     "axis 2 is out of range": lambda: tf.reduce_sum(ONES, 2),
     "axis 3 is out of range": lambda: tf.tensordot(ONES, ONES, [[3], [1]]),
-    "axis must be known": lambda: tf.reduce_sum(ONES, tf.placeholder("int32", [])),
+    "axis must be known": lambda: tf.sort(ONES, tf.placeholder("int32", [])),
     "rank of .* must be known": lambda: tf.tensordot(fed(ONES), ONES, 1),
     "inner dimensions must be equal": lambda: tf.matmul(ONES, ONES),
     "not an equation for 1 inputs": lambda: tf.einsum("ij,jk", ONES),

@@ -10,6 +10,7 @@ from pathlib import Path
 import slimlite.compat.v1 as tf
 from slimlite import ops
 from slimlite.ops import array, image, linalg, math, nn
+from slimlite.ops.arithmetic.reductions import Reduction
 from slimlite.ops.base import Op
 from slimlite.ops.stateful.resources import ResourceHandle
 from tests.ops.catalogue import ROWS
@@ -43,7 +44,11 @@ def public_functions():
 def op_classes(base=Op):
     """The op types of this package that can run. The others are bases of these."""
     for each in base.__subclasses__():
-        if each.__module__.startswith("slimlite.ops") and each.compute is not Op.compute:
+        if (
+            each.__module__.startswith("slimlite.ops")
+            and each.compute is not Op.compute
+            and each is not Reduction
+        ):
             yield each
         yield from op_classes(each)
 
@@ -64,7 +69,7 @@ def test_every_op_type_is_built_by_a_row_or_by_its_gradients():
         return bool(types)
 
     for row in ROWS.values():
-        built = Built(tf, row, "sized")
+        built = Built(tf, row, "unranked" if row.path == "rank" else "sized")
         ys = built.ys
         with built.graph.as_default(), contextlib.suppress(LookupError):
             while brings_news(built.graph) and ys and built.xs:

@@ -48,8 +48,7 @@ def _floor_mod(x: Value, y: Value) -> Value:
 
 
 def _floor_div(x: Value, y: Value) -> Value:
-    quotient = (x - _floor_mod(x, y)) / y
-    return quotient.apply("Round") if x.dtype.kind == "f" else quotient
+    return (x / y).apply("Floor") if x.dtype.kind == "f" else (x - _floor_mod(x, y)) / y
 
 
 def _sum(*terms: Value) -> Value:

@@ -37,7 +37,7 @@ class Cumsum(Op):
         rows = combine.accumulate(np.moveaxis(x, axis.item(), 0)[order], 0, x.dtype)
         if self.exclusive:
             rows = np.concatenate([np.full_like(rows[:1], combine.identity), rows[:-1]])
-        return np.moveaxis(rows[order], 0, axis.item())
+        return np.moveaxis(np.asarray(rows)[order], 0, axis.item())
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         return [Cumsum(self.exclusive, not self.reverse)(dy, op.inputs[1])]

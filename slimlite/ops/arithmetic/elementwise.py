@@ -192,6 +192,11 @@ def integer_safe(kernel: Callable[[Array, Array], Any]) -> Callable[[Array, Arra
     return divided
 
 
+def _floor_quotient(x: Array, y: Array) -> Array:
+    # NumPy would work from the remainder, and give 9 for `1.0 // 0.1`.
+    return np.floor(x / y) if x.dtype.kind == "f" else integer_safe(np.floor_divide)(x, y)
+
+
 def _only(condition: Tensor, dy: Tensor) -> Tensor:
     return selection.where_v2(condition, dy, 0)
 
@@ -229,7 +234,7 @@ Mul = define(
 RealDiv = define(
     "RealDiv", "x y", np.divide, "fc", lambda dz, x, y, z: dz / y, lambda dz, x, y, z: -dz * z / y
 )
-FloorDiv = define("FloorDiv", "x y", integer_safe(np.floor_divide), REALS, None, None)
+FloorDiv = define("FloorDiv", "x y", _floor_quotient, REALS, None, None)
 FloorMod = define(
     "FloorMod",
     "x y",

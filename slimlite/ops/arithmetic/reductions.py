@@ -121,9 +121,9 @@ class Reduction(Op):
 
     def compute(self, x: Array, axes: Array) -> Array:
         # NumPy refuses an axis that is named twice.
-        return np.asarray(self.reduce(x, tuple({axis % x.ndim for axis in axes.ravel().tolist()})))
+        return np.asarray(self.reduced(x, tuple({axis % x.ndim for axis in axes.ravel().tolist()})))
 
-    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+    def reduced(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
         """The kernel, for distinct axes."""
         raise NotImplementedError
 
@@ -134,7 +134,7 @@ class Reduction(Op):
 
 @declare(_reduction("Sum"))
 class Sum(Reduction):
-    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+    def reduced(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
         return total(x, axes, self.keep_dims)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
@@ -143,7 +143,7 @@ class Sum(Reduction):
 
 @declare(_reduction("Mean"))
 class Mean(Sum):
-    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+    def reduced(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
         terms = math.prod(x.shape[axis] for axis in axes)
         if x.dtype.kind in "fc":
             return total(x, axes, self.keep_dims) / terms
@@ -159,7 +159,7 @@ class Mean(Sum):
 
 @declare(_reduction("Prod"))
 class Prod(Reduction):
-    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+    def reduced(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
         return np.asarray(x.prod(axes, x.dtype, keepdims=self.keep_dims))
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
@@ -188,7 +188,7 @@ def product_of_others(
 class Max(Reduction):
     accepts = "fiu"
 
-    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+    def reduced(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
         lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
         return np.asarray(x.max(axes, keepdims=self.keep_dims, initial=lowest))
 
@@ -200,7 +200,7 @@ class Max(Reduction):
 
 @declare(_reduction("Min"))
 class Min(Max):
-    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+    def reduced(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
         highest = np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).max
         return np.asarray(x.min(axes, keepdims=self.keep_dims, initial=highest))
 
@@ -209,7 +209,7 @@ class Min(Max):
 class All(Reduction):
     accepts = "b"
 
-    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+    def reduced(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
         return x.all(axes, keepdims=self.keep_dims)
 
 
@@ -217,7 +217,7 @@ class All(Reduction):
 class Any_(Reduction):
     accepts = "b"
 
-    def reduce(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
+    def reduced(self, x: Array, axes: tuple[int, ...]) -> ArrayLike:
         return x.any(axes, keepdims=self.keep_dims)
 
 

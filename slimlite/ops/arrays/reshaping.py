@@ -230,7 +230,7 @@ class ReverseV2(Op):
         return x.sizes
 
     def compute(self, x: Array, axes: Array) -> Array:
-        return np.flip(x, axes.ravel().tolist())
+        return np.flip(x, tuple(axes.ravel().tolist()))
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         return [self(dy, op.inputs[1])]

@@ -104,8 +104,12 @@ class FusedBatchNormV3(_Normalizing):
 
     After y come the mean and the variance with Bessel's correction, then the mean and the plain
     variance for the gradient, and in the third version an empty vector.
+
+    Attributes:
+        trains_moments: A given mean and variance have gradients, as if the op were not fused.
     """
 
+    trains_moments: bool = False
     signature = "AT*"
 
     def apply(self, x: Tensor, *vectors: TensorLike, name: str | None = None) -> list[Tensor]:
@@ -151,11 +155,11 @@ class FusedBatchNormV3(_Normalizing):
 
     def gradient(self, op: Operation, dy: Tensor | None, *others: Tensor | None) -> list[Tensor]:
         if dy is None or any(each is not None for each in others) or not self.is_training:
-            # As in TensorFlow, a given mean and variance are constants.
-            given = [] if self.is_training else list(op.inputs[3:])
+            varied = 5 if self.trains_moments and not self.is_training else 3
+            given = () if self.is_training else op.inputs[varied:]
             return through(
                 lambda x, *vectors: self.composed(x, [*vectors, *given]),
-                op.inputs[:3],
+                op.inputs[:varied],
                 [dy, *others],
             )
         saved = [*op.outputs[3:], op.outputs[3]][:3]

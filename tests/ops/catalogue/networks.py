@@ -119,7 +119,7 @@ NORMALIZATIONS = [
         "nn.fused_batch_norm",
         lambda tf, *x: tf.nn.fused_batch_norm(*x, epsilon=0.1, is_training=False)[0],
         *(IMAGE, real(2), real(2), *STATISTICS),
-    ).unlike(gradients="TensorFlow gives the mean and variance none."),
+    ).unlike(slope="As in TensorFlow, a given mean and variance are constants."),
     program(
         "nn.fused_batch_norm",
         lambda tf, *x: tf.nn.fused_batch_norm(*x, data_format="NCHW")[0],

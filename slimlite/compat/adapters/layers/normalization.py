@@ -103,7 +103,7 @@ class BatchNormalization(Configured):
             fused = self.fused is not False and rank == 4
             epsilon = max(self.epsilon, SMALLEST_FUSED_EPSILON) if fused else self.epsilon
             letters = "NHWC" if self._axes == [rank - 1] else "NCHW"
-            op = FusedBatchNormV3(float(epsilon), letters, training)
+            op = FusedBatchNormV3(float(epsilon), letters, training, not fused)
             name = None if fused else "batchnorm/add_1"
             y, mean, unbiased, biased = op.apply(x, gamma, beta, *moving, name=name)
             return [y, mean, unbiased if fused else biased]
