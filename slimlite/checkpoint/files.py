@@ -143,8 +143,9 @@ def replace(source: str, target: str) -> None:
 
 
 @contextlib.contextmanager
-def folder_lock(folder: str) -> Iterator[None]:
-    """Make writers to one folder take turns, where the file system has locks."""
+def folder_lock(folder: str) -> Iterator[bool]:
+    """Make writers to one folder take turns, and tell whether the file system can do that."""
+    locked = False
     with contextlib.ExitStack() as stack:
         if sys.platform != "win32":
             import fcntl
@@ -154,7 +155,8 @@ def folder_lock(folder: str) -> Iterator[None]:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
                 # Closing is not enough: a child forked meanwhile would keep the lock.
                 stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
-        yield
+                locked = True
+        yield locked
 
 
 @contextlib.contextmanager

@@ -7,7 +7,15 @@ import re
 
 from slimlite.checkpoint import table
 
-__all__ = ["describe_folder", "is_prefix", "prefix_of", "prefixes_in", "v1_files"]
+__all__ = [
+    "describe_folder",
+    "is_prefix",
+    "prefix_of",
+    "prefixes_in",
+    "step_in",
+    "steps_of",
+    "v1_files",
+]
 
 _COMPANION = re.compile(r"(.*)\.(?:index|meta|data-\d{5}-of-\d{5})", re.DOTALL)
 _V1_SHARD = re.compile(r"(.*)-(?:\d{5}|\?{5})-of-(\d{5})", re.DOTALL)
@@ -75,6 +83,19 @@ def prefixes_in(folder: str) -> list[str]:
             shard = _V1_SHARD.fullmatch(name)
             found.add(f"{shard[1]}-?????-of-{shard[2]}" if shard else name)
     return sorted(found, key=lambda name: re.sub(r"\d+", lambda run: run[0].zfill(20), name))
+
+
+def step_in(path: str, prefix: str) -> int | None:
+    """Return N if `path` is `prefix-N`, however its folder is spelt."""
+    rest = os.path.realpath(path).removeprefix(os.path.realpath(prefix) + "-")
+    return int(rest) if rest.isdecimal() else None
+
+
+def steps_of(prefix: str) -> list[str]:
+    """Return the checkpoints `prefix-N` that are on the disk, in the order of their steps."""
+    folder = os.path.dirname(prefix)
+    paths = (os.path.join(folder, name) for name in prefixes_in(folder))
+    return [path for path in paths if step_in(path, prefix) is not None]
 
 
 def describe_folder(folder: str) -> str:

@@ -100,7 +100,9 @@ class CheckpointReader:
         if not self.has_tensor(_OBJECT_GRAPH):
             return {}
         try:
-            graph = protos.parse(protos.TrackableObjectGraph, self.get_tensor(_OBJECT_GRAPH).item())
+            graph = protos.parse(
+                protos.TrackableObjectGraph, self._source.read(_OBJECT_GRAPH).item()
+            )
         except (TypeError, ValueError):
             raise errors.DataLossError(f"The object graph of {self.prefix} is damaged.") from None
         keys: dict[str, set[str]] = {}

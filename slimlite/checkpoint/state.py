@@ -113,15 +113,26 @@ def _load_state(path: str) -> CheckpointState:
     )
 
 
-def _respell(folder: str, recorded: str) -> str:
-    """Spell accents as the files do: macOS decomposes them, and a locale may not have them."""
-    if recorded.isascii():
-        return recorded
-    spellings = [recorded, *(unicodedata.normalize(form, recorded) for form in ("NFC", "NFD"))]
+def _respell(folder: str, written: str) -> str:
+    """Return the spelling of a path that the files have, or else the likeliest one."""
+    readings = [_spellings(each) for each in statefile.readings(written)]
+    spellings = [text for each in readings for text in each]
+    if len(spellings) > 1:
+        for text in spellings:
+            if any(is_prefix(os.path.join(folder, name)) for name in (text, _parts(text)[-1])):
+                return text
+    return readings[-1][0]
+
+
+def _spellings(name: str) -> list[str]:
+    """macOS decomposes accents, Windows has one byte for each, and a locale may not have them."""
+    if name.isascii():
+        return [name]
+    texts = [name, name.encode(errors="surrogateescape").decode("cp1252", "replace")]
+    texts += [unicodedata.normalize(form, text) for text in texts for form in ("NFC", "NFD")]
     if os.name == "posix":
-        spellings = [os.fsdecode(text.encode(errors="surrogateescape")) for text in spellings]
-    present = (text for text in spellings if is_prefix(os.path.join(folder, _parts(text)[-1])))
-    return next(present, spellings[0])
+        return [os.fsdecode(text.encode(errors="surrogateescape")) for text in texts]
+    return texts
 
 
 def _parts(recorded: str) -> list[str]:

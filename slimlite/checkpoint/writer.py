@@ -42,7 +42,7 @@ def write_checkpoint(prefix: PathLike, tensors: Mapping[str, ArrayLike]) -> None
     """Write arrays as `prefix.index` and `prefix.data-00000-of-00001`, creating the folder.
 
     If this fails or the process is killed, the prefix holds either the checkpoint that it held
-    before or the new one. The next call removes what was left over.
+    before or the new one. The next call removes what was left over, at whatever step.
 
     Raises:
         TypeError: An array has a type that checkpoints cannot hold.
@@ -53,8 +53,9 @@ def write_checkpoint(prefix: PathLike, tensors: Mapping[str, ArrayLike]) -> None
     folder = os.path.dirname(prefix)
     with files.explained("save", prefix):
         os.makedirs(folder or ".", exist_ok=True)
-        with files.folder_lock(folder):
-            _sweep(prefix)
+        with files.folder_lock(folder) as locked:
+            for each in {prefix, *_interrupted(prefix, locked)}:
+                _sweep(each)
             try:
                 with files.create(prefix + _NEW_DATA) as file:
                     entries = [_write_tensor(file, name, tensors[name]) for name in tensors]
@@ -68,19 +69,24 @@ def write_checkpoint(prefix: PathLike, tensors: Mapping[str, ArrayLike]) -> None
                     _sweep(prefix)
 
 
-def remove_checkpoint(checkpoint_prefix: PathLike) -> None:
+def remove_checkpoint(
+    checkpoint_prefix: PathLike, checkpoint_format_version: int = 2, meta_graph_suffix: str = "meta"
+) -> None:
     """Remove the files of the checkpoint at exactly this prefix, if there are any.
 
-    Where both formats share the prefix, the V1 file stays.
+    Where both formats share the prefix, only the files of `checkpoint_format_version` go.
     """
     prefix = as_path(checkpoint_prefix)
     with files.explained("remove", prefix), files.folder_lock(os.path.dirname(prefix)):
-        # The index goes first, so that a crash cannot leave one without its data.
-        if os.path.lexists(prefix + ".index"):
-            doomed = [prefix + ".index"]
-        else:
+        if checkpoint_format_version == 1 or not os.path.lexists(prefix + ".index"):
             doomed = list(filter(table.is_table, v1_files(prefix)))
-        for path in [*doomed, *_data_files(prefix), prefix + ".meta"]:
+        else:
+            # A crash now leaves no index without its data, and the next save clears the rest away.
+            os.replace(prefix + ".index", prefix + _NEW_INDEX)
+            doomed = []
+        if not os.path.lexists(prefix + ".index"):
+            doomed += [f"{prefix}.{meta_graph_suffix}", *_data_files(prefix)]
+        for path in doomed:
             files.discard(path)
         _sweep(prefix)
 
@@ -116,8 +122,30 @@ def _data_files(prefix: str) -> dict[str, int]:
     return {os.path.join(folder, match[0]): int(match[1]) for match in matches}
 
 
+def _interrupted(prefix: str, locked: bool) -> set[str]:
+    """Return the prefixes of this series at which a save or a removal was cut short.
+
+    They differ from `prefix` in their numbers. Without a lock, `model0` and `model1` may be two
+    saves under way, so only the step may differ.
+    """
+    folder, stem = os.path.split(prefix)
+    numbers = re.compile(r"-?\d+" if locked else r"-\d+$")
+    names, found = set(os.listdir(folder or ".")), set()
+    for name in names:
+        for suffix in (_NEW_DATA, _NEW_INDEX, _INTERIM_INDEX, data_path("", 0, 2)):
+            other = name.removesuffix(suffix)
+            if other != name and (suffix.endswith(".tmp") or data_path(other, 0, 1) in names):
+                found.add(other)
+    series = numbers.sub("", stem)
+    return {os.path.join(folder, other) for other in found if numbers.sub("", other) == series}
+
+
 def _sweep(prefix: str) -> None:
     """Remove temporary files, and data files that a sound index does not speak of."""
+    left = [end for end in (".index", _NEW_INDEX, _NEW_DATA) if os.path.lexists(prefix + end)]
+    if left == [_NEW_INDEX]:  # The data has its name, and its index never got or has lost its own.
+        for path in _data_files(prefix):
+            files.discard(path)
     for suffix in (_NEW_DATA, _NEW_INDEX, _INTERIM_INDEX):
         files.discard(prefix + suffix)
     live = _live_shards(prefix)

@@ -10,6 +10,8 @@ from typing import Any, NoReturn
 
 from slimlite import checkpoint
 from slimlite._paths import local_path
+from slimlite.checkpoint.files import identity
+from slimlite.checkpoint.prefixes import is_prefix, step_in, steps_of
 from slimlite.errors import DataLossError, NotFoundError, UnimplementedError
 from slimlite.graph import Operand, get_default_graph
 from slimlite.runtime import Session, session_for
@@ -32,7 +34,7 @@ class Saver:
         var_list: The variables, or a mapping from their stored names. By default, the global
             variables that exist now.
         reshape: Accept a stored value of another shape with as many elements.
-        max_to_keep: How many of its own recent checkpoints to keep. None or 0 keeps all.
+        max_to_keep: How many of its own recent checkpoints to keep. None, 0 or less keeps all.
         keep_checkpoint_every_n_hours: Spare one older checkpoint for each such period.
         allow_empty: Do not raise if there are no variables.
         write_version: Must be 2: V1 files are read but not written.
@@ -68,12 +70,13 @@ class Saver:
         if not self._pairs and not allow_empty:
             raise ValueError("No variables to save. Make the Saver after building the model.")
         self._reshape = reshape
-        self._max_to_keep = max_to_keep
+        self._max_to_keep = max(int(max_to_keep or 0), 0)
         self._period = keep_checkpoint_every_n_hours * 3600
         self._spare_after = time.time() + self._period
         self._write_version = write_version
         self._digits = 8 if pad_step_number else 1
         self._saved: dict[str, float] = {}
+        self._others: list[str] = []  # Another series' checkpoints, which the state file lists too.
 
     @property
     def last_checkpoints(self) -> list[str]:
@@ -88,6 +91,12 @@ class Saver:
     def set_last_checkpoints(self, last_checkpoints: Iterable[Path]) -> None:
         """The same as `recover_last_checkpoints`."""
         self.recover_last_checkpoints(last_checkpoints)
+
+    def set_last_checkpoints_with_time(
+        self, last_checkpoints_with_time: Iterable[tuple[Path, float]]
+    ) -> None:
+        """Take over checkpoints, oldest first, each with the time at which it was saved."""
+        self._saved = {local_path(path): at for path, at in last_checkpoints_with_time}
 
     def restore(self, sess: Session, save_path: Path) -> None:
         """Set the variables in `sess`. See `slim.restore` for the paths and errors."""
@@ -145,9 +154,8 @@ class Saver:
         if write_state:
             expired = self._note(prefix)
             folder = os.path.dirname(prefix) or os.curdir
-            checkpoint.update_checkpoint_state(
-                folder, prefix, self.last_checkpoints, latest_filename
-            )
+            listed = [*self._others, *self.last_checkpoints]
+            checkpoint.update_checkpoint_state(folder, prefix, listed, latest_filename)
             for each in expired:
                 checkpoint.remove_checkpoint(each)
         return prefix
@@ -195,12 +203,16 @@ def save(
     saver, prefix = Saver(dict(pairs), max_to_keep=max_to_keep), local_path(path)
     if os.path.isdir(prefix) or not os.path.basename(prefix):
         prefix = os.path.join(prefix, "model.ckpt")
+    listed: list[str] = []
     with contextlib.suppress(DataLossError):  # A damaged state file is about to be replaced.
         state = checkpoint.get_checkpoint_state(os.path.dirname(prefix) or os.curdir)
-        stem = os.path.realpath(prefix) + "-"
-        saver.recover_last_checkpoints(
-            each
-            for each in (state.all_model_checkpoint_paths if state else ())
-            if os.path.realpath(each).removeprefix(stem).isdecimal()
-        )
+        listed = list(filter(is_prefix, state.all_model_checkpoint_paths)) if state else []
+    saver._others = [each for each in listed if step_in(each, prefix) is None]
+    # A Saver that writes to this folder leaves only its own checkpoints in the state file.
+    own = [each for each in listed if step_in(each, prefix) is not None]
+    saver.recover_last_checkpoints(own or sorted(steps_of(prefix), key=_time_saved))
     return saver.save(session_for(pairs[0][1].graph), prefix, global_step)
+
+
+def _time_saved(prefix: str) -> int:
+    return (identity(f"{prefix}.index") or (0, 0))[1]

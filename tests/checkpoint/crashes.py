@@ -39,7 +39,7 @@ def saved_step(folder):
     return int(arrays["step"])
 
 
-def save_in_child(folder, step, prepare):
+def save_in_child(folder, step, prepare, save=save):
     """Return the child's exit code: 0 if it saved, 2 if it had no room, negative if killed."""
     child = os.fork()
     if child == 0:
@@ -98,6 +98,29 @@ def crash_everywhere(start, step, depth, seen):
             crash_everywhere(folder, step + 1, depth - 1, seen)
         save(folder, 9)
         assert (saved_step(folder), sorted(os.listdir(folder))) == (9, USUAL)
+
+
+def next_step(folder):
+    """Whatever a killed save or removal of one step leaves, the save of another clears away."""
+
+    def series(folder, step):
+        checkpoint.write_checkpoint(folder / "m-1", weights(step))
+        checkpoint.write_checkpoint(folder / "m-1", weights(step))
+        checkpoint.remove_checkpoint(folder / "m-1")
+
+    for moment in itertools.count():
+        run = folder / str(moment)
+        run.mkdir()
+        (run / "notes.data.tmp").touch()
+        code = save_in_child(run, 1, die_at(moment), series)
+        checkpoint.write_checkpoint(run / "m-2", weights(2))
+        whole = checkpoint.checkpoint_exists(run / "m-1")
+        if whole:
+            assert_same(read_all(checkpoint.load_checkpoint(run / "m-1")), weights(1))
+        stems = [name.partition(".")[0] for name in sorted(os.listdir(run))]
+        assert stems == ["m-1", "m-1"] * whole + ["m-2", "m-2", "notes"], os.listdir(run)
+        if code == 0:
+            return
 
 
 def first_save(folder):

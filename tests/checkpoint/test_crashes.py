@@ -8,7 +8,7 @@ import pytest
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and file-size limits")
 @pytest.mark.parametrize(
-    "scenario", ["first_save", "twice_in_a_row", "without_hard_links", "full_disk"]
+    "scenario", ["first_save", "twice_in_a_row", "without_hard_links", "next_step", "full_disk"]
 )
 def test_a_whole_checkpoint_survives(tmp_path, scenario):
     result = subprocess.run(

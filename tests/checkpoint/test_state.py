@@ -223,3 +223,14 @@ def test_bad_updates_are_refused(run):
     with pytest.raises(TypeError, match="list of paths"):
         update_checkpoint_state(run, "m", "m")
     assert os.listdir(run) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "written"), [("a\tb", r"a\tb"), ("é\n'", r"\303\251\n\'"), ("runs/test", r"runs\test")]
+)
+def test_protobufs_short_escapes_are_told_from_a_pasted_path(tmp_path, name, written):
+    write_checkpoint(tmp_path / name, {"v": 1})
+    (tmp_path / "checkpoint").write_text(f'model_checkpoint_path: "{written}"\n')
+    assert latest_checkpoint(tmp_path) == str(tmp_path / name)
+    update_checkpoint_state(tmp_path, tmp_path / name)
+    assert f'"{name if "/" in name else written}"' in (tmp_path / "checkpoint").read_text()

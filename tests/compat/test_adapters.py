@@ -91,3 +91,15 @@ def test_looking_into_a_checkpoint(tmp_path, capsys):
 def test_text_does_not_turn_training_on(call, flag):
     with pytest.raises((TypeError, ValueError), match="must be a bool"):
         call(tf.ones([1, 2, 2, 1]), flag)
+
+
+def test_the_checkpoint_reader_gives_tensorflows_types(tmp_path):
+    variables = [
+        tf.Variable([1.0], name="v"),
+        tf.Variable("hi", name="s"),
+        tf.Variable(3, name="n"),
+    ]
+    reader = tf.train.NewCheckpointReader(slim.save(tmp_path, variables))
+    assert reader.get_variable_to_dtype_map()["v"] is tf.float32
+    assert [type(reader.get_tensor(name)) for name in "vsn"] == [np.ndarray, bytes, np.int32]
+    assert type(tf.train.load_variable(tmp_path, "s:0")) is bytes

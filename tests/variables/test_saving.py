@@ -1,3 +1,4 @@
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -225,3 +226,34 @@ def test_assigned_values_with_axes_in_another_order_are_refused(given, wanted):
     zeros("v", wanted)
     with pytest.raises(ValueError, match=r"v is .* would scramble"):
         slim.assign_from_values({"v": np.ones(given)})
+
+
+def kept(folder):
+    return sorted(path.stem for path in folder.glob("*.index"))
+
+
+def test_a_negative_max_to_keep_keeps_all(tmp_path):
+    zeros("v", 1)
+    for step in range(3):
+        slim.save(tmp_path / "m", global_step=step, max_to_keep=-1)
+    assert kept(tmp_path) == ["m-0", "m-1", "m-2"]
+
+
+@pytest.mark.parametrize("by_saver", [False, True])
+def test_pruning_goes_on_beside_another_prefix(by_saver, tmp_path):
+    zeros("v", 1)
+    with slim.Session() as session:
+        session.run(slim.global_variables_initializer())
+        save_best = functools.partial(slim.Saver().save, session) if by_saver else slim.save
+        for step in range(7, 12):
+            slim.save(tmp_path / "m", global_step=step, max_to_keep=2)
+            save_best(tmp_path / "best")
+    assert kept(tmp_path) == ["best", "m-10", "m-11"]
+
+
+def test_a_step_that_the_state_file_has_let_go_of_is_spared(tmp_path):
+    zeros("v", 1)
+    slim.save(tmp_path / "m", global_step=1)
+    write_checkpoint(tmp_path / "m-0", STORED)
+    slim.save(tmp_path / "m", global_step=2, max_to_keep=1)
+    assert kept(tmp_path) == ["m-0", "m-2"]

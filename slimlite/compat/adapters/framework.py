@@ -58,12 +58,12 @@ def list_variables(checkpoint_dir: str) -> Any:
 
 def load_checkpoint(filepattern: str) -> Any:
     """`tf.train.load_checkpoint`, with contrib's keyword."""
-    return checkpoint.load_checkpoint(filepattern)
+    return train.load_checkpoint(filepattern)
 
 
 def load_variable(checkpoint_dir: str, name: str) -> Any:
     """`tf.train.load_variable`, with contrib's keywords."""
-    return checkpoint.load_variable(checkpoint_dir, name)
+    return train.load_variable(checkpoint_dir, name)
 
 
 def print_tensors_in_checkpoint_file(

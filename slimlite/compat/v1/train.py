@@ -1,16 +1,14 @@
 """`tf.train`."""
 
 from slimlite.checkpoint import (
-    CheckpointReader,
     checkpoint_exists,
     get_checkpoint_state,
     latest_checkpoint,
     list_variables,
-    load_checkpoint,
-    load_variable,
     remove_checkpoint,
     update_checkpoint_state,
 )
+from slimlite.compat.adapters.checkpoints import CheckpointReader, load_checkpoint, load_variable
 from slimlite.training.evaluation import checkpoints_iterator
 from slimlite.training.loops.supervision import (
     Coordinator,

@@ -13,6 +13,7 @@ import numpy as np
 
 from slimlite import checkpoint, errors
 from slimlite._types import Array
+from slimlite.checkpoint.prefixes import is_prefix, step_in, steps_of
 from slimlite.graph import Graph, GraphKeys
 from slimlite.ops.stateful.variables import is_variable_initialized
 from slimlite.runtime import Session, session_for
@@ -77,9 +78,9 @@ class Checkpoints:
         folder = os.path.dirname(self._prefix) or os.curdir
         os.makedirs(folder, exist_ok=True)
         state = checkpoint.get_checkpoint_state(folder)
-        if state is None:
+        self.latest = self._unlisted(self._prefix) if state is None else checkpoint.resolve(folder)
+        if self.latest is None:
             return False
-        self.latest = checkpoint.resolve(folder)
         try:
             self._saver.restore(session, self.latest)
         except (errors.NotFoundError, errors.InvalidArgumentError) as error:
@@ -88,14 +89,18 @@ class Checkpoints:
                 "To fine-tune or to start again, train in a new folder."
             ) from None
         # Only the series' own are ever deleted, and never the checkpoint that it was tuned from.
-        stem = os.path.realpath(self._prefix) + "-"
+        listed = state.all_model_checkpoint_paths if state else []
         self._saver.recover_last_checkpoints(
-            path
-            for path in state.all_model_checkpoint_paths
-            if os.path.realpath(path).removeprefix(stem).isdecimal()
+            path for path in listed if step_in(path, self._prefix) is not None
         )
         log.info("Resuming from %s", self.latest)
         return True
+
+    def _unlisted(self, prefix: str) -> str | None:
+        """The last of the series, in a folder that has lost its state file."""
+        if self._global_step is None:
+            return prefix if is_prefix(prefix) else None
+        return next(reversed(steps_of(prefix)), None)
 
     def save(self, session: Session) -> None:
         """Write the next one, unless training has diverged."""

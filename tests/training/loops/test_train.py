@@ -366,3 +366,13 @@ def test_weights_set_in_init_fn_without_its_session_are_the_ones_trained(how, tm
         "assign": lambda _: w.assign(3.0).eval(),
     }
     assert slim.learning.train(step, None, number_of_steps=1, init_fn=start[how]) == 9
+
+
+def test_resumes_from_the_highest_step_when_the_state_file_is_gone(tmp_path):
+    expected, net = unbroken(11), Net()
+    net.train(tmp_path, 10, feeds=net.batches(), save_interval_secs=EVERY_STEP)
+    (tmp_path / "checkpoint").unlink()
+    net = Net()
+    net.train(tmp_path, 11, feeds=net.batches(10))
+    assert_equal(stored(tmp_path), expected)
+    assert len(list(tmp_path.glob("*.index"))) == 6
