@@ -16,7 +16,7 @@ from slimlite.layers.arguments import (
     ranked,
     switch,
 )
-from slimlite.layers.statistics import Averages, Normalization, Renorm
+from slimlite.layers.statistics import Averages, Normalization, Renorm, overruled
 from slimlite.layers.utils import Collections, collect_named_outputs
 from slimlite.layers.weights import ONES, ZEROS, Weights, activate, by_name, layer_scope
 from slimlite.ops import array, convert_to_tensor, smart_cond
@@ -105,7 +105,7 @@ def batch_norm(
         else variable_scope(scope, "BatchNorm", [inputs], reuse=reuse)
     ) as sc:
         depth = channels(floats(ranked(inputs, 2)), data_format)
-        is_training, decay = switch(is_training), fraction(decay, "decay")
+        is_training, decay = overruled(sc.name, switch(is_training), fraction(decay, "decay"))
         first = by_name(param_initializers, _INITIALIZERS, "param_initializers")
         dtype = dtypes.float32 if inputs.dtype is dtypes.float16 else inputs.dtype
         make = Weights(dtype, trainable, variables_collections)

@@ -24,9 +24,35 @@ from slimlite.ops import (
     with_dependencies,
 )
 from slimlite.ops.neural.normalization import SMALLEST_FUSED_EPSILON, FusedBatchNormV3
+from slimlite.scoping import Stack
 from slimlite.variables import get_variable, variable_scope
 
-__all__ = ["Averages", "Normalization", "Renorm"]
+__all__ = ["Averages", "Normalization", "Regime", "Renorm", "overruled", "regimes"]
+
+
+class Regime(NamedTuple):
+    """How `Model.fit` has batch norm behave, whatever the layer's own arguments say.
+
+    Attributes:
+        trains: Whether the layer with this variable scope is trained. Others use their averages.
+        decay: Stands in for every layer's own.
+    """
+
+    trains: Callable[[str], bool]
+    decay: Tensor
+
+
+regimes: Stack[Regime] = Stack("slimlite.regime", nested=True)
+
+
+def overruled(
+    scope: str, is_training: TensorLike, decay: TensorLike
+) -> tuple[TensorLike, TensorLike]:
+    """A layer's mode and decay under the regime in force, if there is one."""
+    regime = regimes.top()
+    if regime is None:
+        return is_training, decay
+    return is_training if regime.trains(scope) else False, regime.decay
 
 
 def _move(average: Any, value: Tensor, decay: TensorLike) -> Tensor:
@@ -139,7 +165,7 @@ class Averages:
             ]
 
     def _update_mean(self, mean: Tensor, counters: list[Any] | None) -> Tensor:
-        if counters is None:
+        if counters is None or regimes.top():  # A regime's decay varies, and needs no debiasing.
             return _move(self.mean, mean, self.decay)
         biased, steps = counters
         weight = 1 - _like(steps, self.decay) ** assign_add(steps, 1)

@@ -12,6 +12,7 @@ from slimlite.nets import (
     resnet_utils,
     resnet_v1,
     resnet_v2,
+    timm_resnet,
     vgg,
 )
 from slimlite.nets.factory import NETS, Net, get_net
@@ -31,5 +32,6 @@ __all__ = [
     "resnet_utils",
     "resnet_v1",
     "resnet_v2",
+    "timm_resnet",
     "vgg",
 ]

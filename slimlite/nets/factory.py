@@ -17,6 +17,7 @@ from slimlite.nets import (
     overfeat,
     resnet_v1,
     resnet_v2,
+    timm_resnet,
     vgg,
 )
 from slimlite.nets.parts import Output
@@ -71,6 +72,7 @@ NETS: dict[str, Net] = {
         resnet_v2.resnet_v2_152,
         resnet_v2.resnet_v2_200,
     ),
+    **_family(timm_resnet.timm_resnet_arg_scope, timm_resnet.resnet18, timm_resnet.resnet50),
     **_family(
         mobilenet_v1.mobilenet_v1_arg_scope,
         mobilenet_v1.mobilenet_v1,

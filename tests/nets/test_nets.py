@@ -15,7 +15,7 @@ from tests.nets.catalogue import KERAS, NETS, RUN, described, images, logits, st
 
 RECORDED = json.loads(gzip.decompress(Path(__file__).with_name("recorded.json.gz").read_bytes()))
 
-# Every variable of each published MobileNet, counted, with its 1001 classes.
+# Every variable of each published MobileNet and PyTorch ResNet, counted, with 1001 classes.
 PUBLISHED = {
     "mobilenet_v1": 4_254_889,
     "mobilenet_v1_075": 2_602_745,
@@ -25,6 +25,8 @@ PUBLISHED = {
     "mobilenet_v2_140": 6_158_505,
     "mobilenet_v2_050": 1_988_505,
     "mobilenet_v2_035": 1_692_489,
+    "resnet18": 11_699_625,
+    "resnet50": 25_612_201,
 }
 
 
@@ -70,7 +72,7 @@ def test_mobilenets_compute_what_keras_does(name):
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
-def test_mobilenets_have_the_published_sizes(name):
+def test_nets_have_the_published_sizes(name):
     get_net(name)(placeholder(get_net(name).default_image_size), 1001)
     assert sum(each.shape.num_elements() for each in slim.get_variables()) == PUBLISHED[name]
 
@@ -162,7 +164,7 @@ def test_a_scopes_normalizer_params_can_be_changed():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda x: get_net("resnet50"), "no bundled net named 'resnet50'. Did you mean 'resnet_v"),
+        (lambda x: get_net("resnet_50"), "no bundled net named 'resnet_50'. Did you mean 'resnet5"),
         (lambda x: inception.inception_v1_base(x, "Mixed5c"), "Did you mean 'Mixed_5c'"),
         (lambda x: mobilenet_v1.mobilenet_v1_base(x, "?"), "This net has Conv2d_0, "),
         (lambda x: mobilenet_v2.mobilenet(x, final_endpoint="layer_20"), "endpoint 'layer_20'"),

@@ -9,6 +9,7 @@ from slimlite.compat.adapters.layers.base import Configured
 from slimlite.errors import UnimplementedError, checked_flag
 from slimlite.graph import Tensor, TensorLike, TensorShape, as_dtype, dtypes
 from slimlite.layers.arguments import floats, layer_error
+from slimlite.layers.statistics import overruled
 from slimlite.ops import array, assign_sub, constant_value, nn, smart_cond
 from slimlite.ops.neural.normalization import SMALLEST_FUSED_EPSILON, FusedBatchNormV3
 from slimlite.variables.initializers import Ones, Zeros
@@ -78,6 +79,8 @@ class BatchNormalization(Configured):
     def call(self, inputs: Tensor, training: TensorLike = False) -> Tensor:
         inputs = floats(inputs)
         training = False if training is None else checked_flag(training, "training")
+        scope = self.moving_mean.op.name.rpartition("/")[0]
+        training, momentum = overruled(scope, training, self.momentum)
         outputs, *statistics = smart_cond(
             training,
             lambda: self._normalized(inputs, True),
@@ -87,7 +90,7 @@ class BatchNormalization(Configured):
         if self.trainable and (known is None or known):
             # Outside training the statistics are the averages themselves, so nothing moves.
             for average, value in zip([self.moving_mean, self.moving_variance], statistics):
-                step = (average - value) * (1 - self.momentum)
+                step = (average - value) * (1 - momentum)
                 self.add_update(assign_sub(average, step, name="AssignMovingAvg"))
         result: Tensor = outputs
         return result
