@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 import io
+import os
 from typing import Any
 
 import numpy as np
 
-from slimlite.compat.adapters import files
+from slimlite._paths import local_path
+from slimlite.checkpoint.files import explained
 from slimlite.errors import InvalidArgumentError, UnimplementedError, import_extra
 from slimlite.graph import DTypeLike, Operation, Tensor, TensorLike, as_dtype, dtypes
 from slimlite.ops import convert_to_tensor, py_func
@@ -39,8 +41,9 @@ def read_file(filename: TensorLike, name: str | None = None) -> Tensor:
     """A file's bytes, read anew in each run."""
 
     def read(path: bytes) -> bytes:
-        with files.GFile(_scalar(path), "rb") as file:
-            return bytes(file.read())
+        local = local_path(_scalar(path))
+        with explained("read", local), open(local, "rb") as file:
+            return file.read()
 
     contents: Tensor = py_func(read, [filename], dtypes.string, name=name or "ReadFile")
     contents.set_shape([])
@@ -51,9 +54,11 @@ def write_file(filename: TensorLike, contents: TensorLike, name: str | None = No
     """An op that writes a file, having made its folder."""
 
     def write(path: bytes, data: bytes) -> None:
-        files.makedirs(_scalar(path).rpartition(b"/")[0])
-        with files.GFile(_scalar(path), "wb") as file:
-            file.write(_scalar(data))
+        local = local_path(_scalar(path))
+        with explained("write", local):
+            os.makedirs(os.path.dirname(local) or os.curdir, exist_ok=True)
+            with open(local, "wb") as file:
+                file.write(_scalar(data))
 
     op: Operation = py_func(write, [filename, contents], [], name=name or "WriteFile")
     return op
