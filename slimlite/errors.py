@@ -42,6 +42,10 @@ class OpError(Exception):
         self.op = args[1] if len(args) == 3 else op
         super().__init__(self.message)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The op stays behind with its graph. The message names it.
+        return type(self), (self.message,), {**vars(self), "op": None}
+
 
 class InvalidArgumentError(OpError, ValueError):
     """An op was given values or shapes that it cannot work with."""

@@ -12,6 +12,7 @@ from types import ModuleType
 
 from slimlite._paths import local_path
 from slimlite.errors import UnimplementedError
+from slimlite.scoping.sites import past_modules
 
 __all__ = ["configure", "main"]
 
@@ -35,9 +36,7 @@ def _execute(script: str, module: ModuleType) -> None:
 
 def _show(error: BaseException) -> None:
     """Print a traceback that starts in the script."""
-    trace = error.__traceback__
-    while trace and trace.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
-        trace = trace.tb_next
+    trace = past_modules(error.__traceback__, __name__, "runpy")
     sys.excepthook(type(error), error.with_traceback(trace), trace)
 
 

@@ -174,7 +174,7 @@ class ImageFolder:
         """
         if not 0 < held_out < 1:
             raise ValueError(f"held_out must be a share between 0 and 1, not {held_out!r}.")
-        order = np.lexsort(([self._lot(path) for path in self.paths], self.labels))
+        order = np.lexsort((np.array([self._lot(path) for path in self.paths]), self.labels))
         sizes = np.bincount(self.labels)
         held = np.zeros(len(self), bool)
         for members in np.split(order, np.cumsum(sizes)[:-1]):

@@ -144,4 +144,4 @@ class Preprocessing:
                     f"channels], not {array.dtype}{list(array.shape)}. Pass each one separately."
                 )
             picture = pillow.fromarray(array)
-        return as_channels(pixels(picture, resize), self.channels)  # type: ignore[arg-type]
+        return as_channels(pixels(picture, resize), self.channels)

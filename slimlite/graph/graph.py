@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
+from slimlite._forks import give_lock
 from slimlite.errors import UnimplementedError, suggest
+from slimlite.graph.names import Names
 from slimlite.graph.operation import Guard, Operation
 from slimlite.graph.subgraph import Tracer
 from slimlite.graph.tensor import Operand, Tensor
@@ -21,6 +23,7 @@ T = TypeVar("T")
 
 _ROOT_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
 _INNER_NAME = re.compile(r"[A-Za-z0-9_.\-/]*")
+_FEWEST_NAMES = 64  # So many are kept before those of freed ops are looked for.
 
 
 class Frame(NamedTuple):
@@ -47,16 +50,18 @@ class Graph:
     """
 
     building_function = False
+    lock: threading.RLock
 
     def __init__(self) -> None:
         self.seed: int | None = None
         self.finalized = False
         self.version = 0
-        self.lock = threading.RLock()
+        give_lock(self, "lock")
         self._keeps_every_op = True
         self._ops: weakref.WeakValueDictionary[str, Operation] = weakref.WeakValueDictionary()
         self._kept: list[tuple[Operation, list[Tensor]]] = []
-        self._names: dict[str, int] = {}
+        self._names, self._most_names = Names(), _FEWEST_NAMES
+        self._open_scopes: list[str] = []  # In any thread.
         self._collections: dict[Any, list[Any]] = {}
         self._attached: dict[Any, Any] = {}
 
@@ -82,8 +87,12 @@ class Graph:
     def name_scope(self, name: str | None) -> Iterator[str]:
         """Prefix op names with `name`, made unique. "a/b/" re-enters a scope; None is the root."""
         scope = self.claim_name(name) if name else ""
-        with self.within(name_scope=scope):
-            yield scope + "/" if scope else ""
+        self._open_scopes.append(scope)
+        try:
+            with self.within(name_scope=scope):
+                yield scope + "/" if scope else ""
+        finally:
+            self._open_scopes.remove(scope)
 
     def get_name_scope(self) -> str:
         """The current name scope, without a final slash."""
@@ -117,13 +126,9 @@ class Graph:
         name = f"{scope}/{name}" if scope else name
         key = name.lower()
         with self.lock:
-            number = self._names.get(key, 0)
-            while number and f"{key}_{number}" in self._names:
-                number += 1
-            suffix = f"_{number}" if number else ""
+            suffix = self._names.suffix(key)
             if mark_as_used:
-                self._names[key] = number + 1
-                self._names[key + suffix] = self._names.get(key + suffix, 1)
+                self._names.add(key + suffix)
         return name + suffix
 
     def claim_name(self, name: str) -> str:
@@ -143,12 +148,20 @@ class Graph:
         with self.lock:
             if self._ops.setdefault(op.name, op) is not op:
                 raise ValueError(f"Duplicate node name in graph: {op.name!r}.")
-            self._names.setdefault(op.name.lower(), 1)
+            self._names.add(op.name.lower())
+            if not self._keeps_every_op and len(self._names) > self._most_names:
+                self._forget_freed_names()
             self.version += 1
             if self._keeps_every_op or op.needs_feed or op.type == "VariableV2":
                 self._kept.append((op, op.outputs))
         for tracer in self.frame.tracers:
             tracer.add(op)
+
+    def _forget_freed_names(self) -> None:
+        """Each layer called in a loop opens a new scope, whose names would otherwise pile up."""
+        used = [*self._ops, *(f"{scope}/" for scope in self._open_scopes.copy())]
+        self._names.forget_unused_scopes([name.lower() for name in used])
+        self._most_names = len(self._names) + max(len(self._names), len(used), _FEWEST_NAMES)
 
     def readable(self, tensor: Tensor) -> Tensor:
         """The tensor that an op built now must read for this one. See `Tracer.substitute`."""

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator, Mapping
-from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -13,9 +11,11 @@ from slimlite._types import Array
 from slimlite.errors import InvalidArgumentError, OpError
 from slimlite.graph.dtypes import DType
 from slimlite.graph.hooks import hooks
+from slimlite.graph.numpy_calls import call_numpy
 from slimlite.graph.shapes import TensorShape, as_sizes
 from slimlite.graph.sizes import Sizes, merge, show
 from slimlite.scoping.calls import brief, current_call
+from slimlite.scoping.sites import in_a_list_that_numpy_reduces
 
 if TYPE_CHECKING:
     from slimlite.graph.graph import Graph
@@ -42,12 +42,6 @@ def _unary(name: str) -> Callable[[Operand], Tensor]:
         return result
 
     return method
-
-
-def _in_a_list_for_numpy_to_sum(caller: FrameType) -> bool:
-    """Old programs add losses with `np.sum([a, b])`, which builds `a + b` from boxed objects."""
-    reducing = caller.f_code.co_name == "_wrapreduction"
-    return reducing and isinstance(caller.f_locals.get("obj"), list | tuple)
 
 
 class Operand:
@@ -113,7 +107,7 @@ class Operand:
         return np.asarray(value, self.graph_element().dtype.numpy)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
-        if self.graph_element().sizes == () and _in_a_list_for_numpy_to_sum(sys._getframe(1)):
+        if self.graph_element().sizes == () and in_a_list_that_numpy_reduces():
             boxed = np.empty((), object)
             boxed[()] = self
             return boxed
@@ -134,6 +128,9 @@ class Operand:
                 f"it, use slim.run.\n{error.message}",
                 op=error.op,
             ) from None
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return call_numpy(function, types, args, kwargs, Operand)
 
     def __iter__(self) -> Iterator[Tensor]:
         sizes = self.graph_element().sizes

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 from typing_extensions import Self
 
+from slimlite._forks import give_lock
 from slimlite._types import Array
 from slimlite.graph import Operand, Tensor, nest
 from slimlite.graph.sizes import defined, show
@@ -61,6 +62,8 @@ class Model:
             open. It is then not called again for those, so a new size costs no time.
     """
 
+    _lock: threading.RLock
+
     def __init__(self, fn: Callable[..., Any], *, rebuild: bool = True) -> None:
         if isinstance(fn, Operand) or not callable(fn):
             raise TypeError(
@@ -74,7 +77,7 @@ class Model:
         self._forget_builds()
 
     def _forget_builds(self) -> None:
-        self._lock = threading.RLock()
+        give_lock(self, "_lock")
         self._builds = Builds(self.fn, self._rebuild)
         self._loaded: dict[Trace, _Loaded] = {}
 

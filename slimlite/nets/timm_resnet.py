@@ -75,9 +75,10 @@ def _resnet(
 ) -> Output:
     with variable_scope(scope, "resnet", [inputs], reuse=reuse) as sc:
         collection = sc.original_name_scope + "_end_points"
-        layers = [conv2d, max_pool2d, unit_fn, fully_connected]
         with (
-            arg_scope(layers, outputs_collections=collection),
+            arg_scope(
+                [conv2d, max_pool2d, unit_fn, fully_connected], outputs_collections=collection
+            ),
             arg_scope([batch_norm], **training_mode(is_training)),
         ):
             net = conv2d_same(inputs, 64, 7, stride=2, scope="conv1")

@@ -27,6 +27,22 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+class _Key(str):
+    """A function's key. The text holds an address, so it is pickled with its function."""
+
+    function: object
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _key, (self.function, str(self))
+
+
+def _key(function: object, text: str) -> _Key:
+    # A function that cloudpickle is still filling in will have the text that it had.
+    key = _Key(getattr(function, "_key_op", text))
+    key.function = function
+    return key
+
+
 class ArgScope(dict[str, dict[str, Any]]):
     """Defaults by function: `{arg_scope_func_key(function): {keyword: value}}`.
 
@@ -178,7 +194,7 @@ def add_arg_scope(func: Callable[P, R]) -> Callable[P, R]:
     Arguments that the caller passes, by position or by keyword, win over those of a scope.
     Give a parameter the default `slim.REQUIRED` to tell type checkers that a scope may supply it.
     """
-    key, parameters = arg_scope_func_key(func), _Parameters.of(func)
+    key, parameters = str(arg_scope_func_key(func)), _Parameters.of(func)
 
     @functools.wraps(func)
     def scoped(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -262,7 +278,9 @@ def _parameters(function: Callable[..., Any]) -> _Parameters:
 
 def arg_scope_func_key(op: object) -> str:
     """The key under which a scope holds the defaults of a function."""
-    return getattr(op, "_key_op", None) or str(op)
+    if hasattr(op, "_key_op"):
+        return _key(op, op._key_op)
+    return op if isinstance(op, str) else str(op)
 
 
 def has_arg_scope(func: object) -> bool:

@@ -65,4 +65,4 @@ def is_pytorchs(shape: Shape, wanted: Shape) -> bool:
     """Whether `from_pytorch` would make it fit, and would change the order of its elements."""
     if len(shape) != len(wanted) or sum(size > 1 for size in shape) < 2:
         return False
-    return from_pytorch(np.broadcast_to(False, shape), wanted).shape == wanted
+    return bool(from_pytorch(np.broadcast_to(False, shape), wanted).shape == wanted)

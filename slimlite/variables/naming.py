@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from slimlite.graph.names import Names
+
 __all__ = ["OpenedScopes"]
 
 
@@ -13,30 +15,24 @@ class OpenedScopes:
     """
 
     def __init__(self, outer: OpenedScopes | None = None) -> None:
-        # By parent scope, each child's name and the lowest suffix that may be free after it.
-        self._children: dict[str, dict[str, int]] = dict(outer._children) if outer else {}
+        self._children: dict[str, Names] = dict(outer._children) if outer else {}
         self._owned: set[str] = set()  # The other entries are still shared with `outer`.
 
-    def _own(self, parent: str) -> dict[str, int]:
+    def _own(self, parent: str) -> Names:
         if parent not in self._owned:
-            self._children[parent] = dict(self._children.get(parent, {}))
+            self._children[parent] = Names(self._children.get(parent))
             self._owned.add(parent)
         return self._children[parent]
 
     def open(self, path: str) -> None:
         """Note that the scope with this full name has been opened."""
         parent, _, name = path.rpartition("/")
-        self._own(parent).setdefault(name, 1)
+        self._own(parent).add(name)
 
     def suffix(self, path: str) -> str:
         """What to add to a full name so that no opened scope has it."""
         parent, _, name = path.rpartition("/")
-        children = self._own(parent)
-        if name not in children:
-            return ""
-        while f"{name}_{children[name]}" in children:
-            children[name] += 1
-        return f"_{children[name]}"
+        return self._own(parent).suffix(name)
 
     def close_within(self, path: str) -> None:
         """Forget the scopes inside this one."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import enum
 import functools
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
@@ -134,12 +135,19 @@ class _Entered(NamedTuple):
     opened: OpenedScopes
 
 
-def _root(graph: Graph) -> _Entered:
-    return _Entered(VariableScope(False), OpenedScopes())
+class _Root(threading.local):
+    """Each thread has its own root scope. Default names are numbered across them all."""
+
+    def __init__(self, opened: OpenedScopes) -> None:
+        self.entered = _Entered(VariableScope(False), opened)
+
+
+def _root(graph: Graph) -> _Root:
+    return _Root(OpenedScopes())
 
 
 def _entered(graph: Graph) -> _Entered:
-    return graph.frame.variable_scope or graph.attached(_root)
+    return graph.frame.variable_scope or graph.attached(_root).entered
 
 
 def get_variable_scope() -> VariableScope:

@@ -6,7 +6,7 @@ from slimlite.cli import main
 from slimlite.compat.scanning import scan
 
 TF = "import tensorflow as tf\n"
-LACKING = f"# Café\n{TF}\ntf.GraphDef()\n"
+LACKING = f"# Café\n{TF}\ntf.nn.dynamic_rnn()\n"
 
 
 @pytest.fixture
@@ -58,11 +58,11 @@ def test_a_folder_is_listed_by_file_and_line_with_remedies(check):
     status, lines = check(files | ignored)
     assert status == 1
     assert lines[:3] == [
-        "a.py:4: tf.GraphDef",
+        "a.py:4: tf.nn.dynamic_rnn",
         "b/train.py:2: tf.train.batch",
         "b/train.py:3: tf.data",
     ]
-    assert [line.split()[1] for line in lines if line.startswith("-")] == ["GraphDefs", "There"]
+    assert [line.split()[1] for line in lines if line.startswith("-")] == ["There", "There"]
     assert lines[-1] == "Read 2 files. slimlite lacks 3 of the TensorFlow names used."
 
 
@@ -85,7 +85,7 @@ def test_an_unused_import_does_no_harm_and_nothing_is_run(check):
     ids=["bom", "crlf", "cr", "latin-1", "gbk", "invalid escape"],
 )
 def test_files_are_read_as_python_reads_them(data, check):
-    assert check({"my démo.PY": data})[1][0] == "my démo.PY:4: tf.GraphDef"
+    assert check({"my démo.PY": data})[1][0] == "my démo.PY:4: tf.nn.dynamic_rnn"
 
 
 @pytest.mark.parametrize(
@@ -117,4 +117,4 @@ def test_a_large_folder_is_read_whole(check):
     status, lines = check(
         {f"{n % 10}/{n}.py": LACKING + "tf.nn.relu(x)\n" * 20 for n in range(200)}
     )
-    assert (status, sum(line.endswith(":4: tf.GraphDef") for line in lines)) == (1, 200)
+    assert (status, sum(line.endswith(":4: tf.nn.dynamic_rnn") for line in lines)) == (1, 200)

@@ -60,12 +60,12 @@ def test_a_script_runs_as_under_python(tmp_path):
 
 
 def test_a_traceback_starts_in_the_script(tmp_path):
-    (tmp_path / "demo.py").write_text("import tensorflow as tf\ntf.GraphDef()")
+    (tmp_path / "demo.py").write_text("import tensorflow as tf\ntf.nn.dynamic_rnn()")
     result = run(tmp_path, "demo.py")
     lines = result.stderr.splitlines()
     assert result.returncode == 1
     assert lines[1].endswith('demo.py", line 2, in <module>')
-    assert lines[-1].startswith("AttributeError: slimlite lacks tf.GraphDef.")
+    assert lines[-1].startswith("AttributeError: slimlite lacks tf.nn.dynamic_rnn.")
 
 
 def test_a_module_runs_within_its_package(tmp_path):

@@ -20,7 +20,7 @@ ROOTS = {"tf": "tensorflow", "slim": "tensorflow.contrib.slim"}
 
 # Unread, but no hints: what a subclass's method is given, and questions about GPUs, of which there
 # are none.
-NO_HINTS = {"Layer.build", "is_gpu_available"}
+NO_HINTS = {"Composite.invariants", "Layer.build", "is_gpu_available"}
 
 
 def quoted(title, column=None):

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 import importlib
-import opcode
 import sys
 from importlib.machinery import ModuleSpec
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from slimlite.compat.importer.lacking import Placeholder, explain, is_special
 from slimlite.compat.importer.paths import MENTIONED, PATHS, Contents
 from slimlite.errors import suggest
+from slimlite.scoping.sites import among_bases, at_a_dot
 
 __all__ = ["ROOTS", "Namespace", "adopt", "module_at"]
 
@@ -35,8 +35,8 @@ class Namespace(ModuleType):
             return value
         if is_special(name):
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        path, frame = f"{self._path}.{name}", sys._getframe(1)
-        if _at_a_dot(frame) and (path in MENTIONED or _among_bases(frame)):
+        path = f"{self._path}.{name}"
+        if at_a_dot() and (path in MENTIONED or among_bases()):
             return module_at(path)
         # Naming no object keeps Python from adding a guess of its own to the traceback.
         raise AttributeError(self._explain(name), name="", obj=None)
@@ -61,21 +61,6 @@ class Namespace(ModuleType):
 
     def __repr__(self) -> str:
         return f"<module {self._path!r} from slimlite>"
-
-
-def _at_a_dot(frame: FrameType) -> bool:
-    """Whether a frame is evaluating `a.b`, as opposed to calling `hasattr` or `getattr`."""
-    return opcode.opname[frame.f_code.co_code[frame.f_lasti]] in ("LOAD_ATTR", "LOAD_METHOD")
-
-
-def _among_bases(frame: FrameType) -> bool:
-    """Whether a frame is within the parentheses of `class Name(...):`."""
-    for code in frame.f_code.co_code[frame.f_lasti :: -2]:
-        if opcode.opname[code] == "LOAD_BUILD_CLASS":
-            return True
-        if opcode.opname[code].startswith(("STORE_", "CALL")):
-            break
-    return False
 
 
 def adopt(module_name: str, path: str) -> None:

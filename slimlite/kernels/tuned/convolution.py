@@ -154,7 +154,8 @@ class Convolution(SlidingLayer):
                 products = scratch("products", (*points.shape[:2], y.shape[3]))
                 matrix.multiply(points, products, part)
                 if not method.transform_output(products, y):
-                    smeared = ~np.isfinite(y).all(3)  # A NaN or an infinity spreads over its cell.
+                    # A NaN or an infinity spreads over its cell.
+                    smeared = ~np.asarray(np.isfinite(y).all(3))
                     faint = smeared if faint is None else faint | smeared
                 if faint is not None:
                     self._redo(windows(x, tile, window, start), faint, part, y)

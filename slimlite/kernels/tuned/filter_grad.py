@@ -97,7 +97,8 @@ def _by_winograd(
         np.abs(grad, out=grad)
         by_filter[:, index] = grad.max(1), terms.max(1)
         doubtful[part] = _cancelled(grad.max(0), terms.max(0), _CANCELLING**2)
-        doubtful[part] |= _cancelled(grad.max(2), terms.max(2), _CANCELLING).any(0)[:, None]
+        by_channel = _cancelled(grad.max(2), terms.max(2), _CANCELLING)
+        doubtful[part] |= np.any(by_channel.T, axis=1, keepdims=True)
 
     for_each(finish, range(len(parts)), threads)
     grad, terms = by_filter.max(1)

@@ -21,12 +21,14 @@ from slimlite.graph import (
 from slimlite.graph.sizes import Sizes, merge, with_rank
 from slimlite.ops.arithmetic import reductions
 from slimlite.ops.arrays import filling, indexing, reshaping
+from slimlite.ops.arrays.reshaping import invert_permutation
 from slimlite.ops.base import Op, convert_to_tensor, known_shape, static_ints
 from slimlite.ops.core import sources
 
 __all__ = [
     "argsort",
     "in_top_k",
+    "invert_permutation",
     "is_non_decreasing",
     "is_strictly_increasing",
     "searchsorted",
