@@ -13,20 +13,26 @@ from slimlite.errors import UnimplementedError
 from slimlite.export.builder import Builder, Unsupported, Value
 from slimlite.export.converters import CONVERTERS
 from slimlite.graph import Operation, Tensor, ancestors
+from slimlite.graph.folding import computed
 from slimlite.graph.sizes import count
-from slimlite.ops.stateful.variables import Updating
+from slimlite.ops.arithmetic.elementwise import Less, Mul
+from slimlite.ops.arrays.filling import BroadcastTo, Fill
+from slimlite.ops.arrays.joining import Split, SplitV
+from slimlite.ops.arrays.reshaping import ReverseV2, Tile, Transpose
+from slimlite.ops.core.sources import Cast, Placeholder, Rank, Shape, Size
+from slimlite.ops.flow.branching import Merge
+from slimlite.ops.neural.pooling import MaxPool
+from slimlite.ops.stateful.random import RandomUniform
+from slimlite.ops.stateful.variables import ReadVariableOp, Updating
+from slimlite.ops.vision.resize import Resize
 from slimlite.runtime import Session
 
 __all__ = ["Conversion", "tensor_name"]
 
 _MOST_FILLED = 1 << 16  # A larger tensor of repeated values is made when the file is run.
 _MOST_LISTED = 8
-# For other ops, runtimes have few kernels on integers narrower than int32.
-_ANY_WIDTH = (
-    *("Cast", "ConcatV2", "ExpandDims", "Gather", "Identity", "MaxPool", "Pack", "Placeholder"),
-    *("Reshape", "Resize", "Reverse", "Shape", "Slice", "Split", "Squeeze", "StridedSlice"),
-    *("Transpose", "Unpack"),
-)
+# But for these and the ops that move elements, runtimes have few kernels on other integers.
+_ANY_WIDTH = (Cast, Shape, Size, Rank, MaxPool, Resize, ReverseV2, Split, SplitV, Transpose)
 
 
 def tensor_name(tensor: Tensor) -> str:
@@ -138,20 +144,20 @@ class Conversion:
         return [value.cast(tensor.dtype.numpy) for value, tensor in zip(values, op.outputs)]
 
     def _converted(self, op: Operation) -> Value | list[Value]:
-        graph, outputs = self._builder, op.outputs
+        graph, outputs, kind = self._builder, op.outputs, type(op.definition)
         if any(each.dtype.numpy.kind not in "fiub" for each in outputs):
             raise Unsupported("only real numbers and bools can be exported")
         if _is_known(op):
             return [graph.constant(each.known, each.dtype.numpy) for each in outputs]
-        if op.type == "Placeholder":
+        if kind is Placeholder:
             name = self.inputs[outputs[0]] = op.name
             return Value(graph, name, outputs[0].dtype.numpy)
-        if op.type == "VariableV2":
+        if op.definition.is_variable:
             return graph.constant(self._session.peek(outputs)[0])
-        if op.type == "Merge":
+        if kind is Merge:
             return self._merged(*op.inputs)
         inputs = [self._value(each) for each in op.inputs]
-        if op.type == "ReadVariableOp":
+        if kind is ReadVariableOp:
             writer = self._writers.get(op.inputs[0])
             if writer is not None and writer.id < op.id and self._may_run(writer):
                 raise Unsupported("it reads a variable that the same run changes")
@@ -160,13 +166,13 @@ class Conversion:
             raise Unsupported("an ONNX file cannot change its variables")
         if _folds(op, inputs):
             return self._folded(op, inputs)
-        if op.type == "Mul" and self._keeps_everything(op):
+        if kind is Mul and self._keeps_everything(op):
             return inputs[0]
-        if op.type not in CONVERTERS:
+        if kind not in CONVERTERS:
             raise Unsupported("slimlite has no ONNX form for it")
-        if not op.type.startswith(_ANY_WIDTH):
+        if not (op.definition.moves or kind in _ANY_WIDTH):
             inputs = [_widened(each) for each in inputs]
-        results: Value | list[Value] = CONVERTERS[op.type](op.definition, *inputs)
+        results: Value | list[Value] = CONVERTERS[kind](op.definition, *inputs)
         return results
 
     def _may_run(self, op: Operation) -> bool:
@@ -174,10 +180,11 @@ class Conversion:
         return all(array is None or bool(array.all()) is taken for array, taken in known)
 
     def _folded(self, op: Operation, inputs: Sequence[Value]) -> list[Value]:
-        with np.errstate(all="ignore"):
-            results = op.definition.compute(*(each.arranged().array for each in inputs))
-        pairs = zip(results if op.definition.several else [results], op.outputs)
-        return [self._builder.constant(array, tensor.dtype.numpy) for array, tensor in pairs]
+        arrays = [np.asarray(each.arranged().array) for each in inputs]
+        results = computed(op.definition, arrays, [y.dtype for y in op.outputs])
+        if results is None:
+            raise Unsupported("it fails on the constants that it is given")
+        return [self._builder.constant(array) for array in results]
 
     def _merged(self, predicate: Tensor, if_true: Tensor, if_false: Tensor) -> Value:
         decision = self._value(predicate)
@@ -192,8 +199,11 @@ class Conversion:
     def _keeps_everything(self, op: Operation) -> bool:
         """Whether this is the product in a dropout whose `keep_prob` has been fixed at 1."""
         cast = op.inputs[1].op
-        test = cast.inputs[0].op if cast.type == "Cast" else cast
-        if test.type != "Less" or test.inputs[0].op.type != "RandomUniform":
+        test = cast.inputs[0].op if type(cast.definition) is Cast else cast
+        if (
+            type(test.definition) is not Less
+            or type(test.inputs[0].op.definition) is not RandomUniform
+        ):
             return False
         keep = self._values[test.inputs[1]].array if test.inputs[1] in self._values else None
         unchanged = op.inputs[0].sizes == op.outputs[0].sizes
@@ -207,13 +217,17 @@ def _is_known(op: Operation) -> bool:
 
 
 def _widened(x: Value) -> Value:
+    if x.dtype == np.uint64:
+        raise Unsupported("ONNX runtimes lack it in uint64; cast to int64")
+    if x.dtype == np.uint32:
+        return x.cast(np.int64)
     return x.cast(np.int32) if x.dtype.kind in "iu" and x.dtype.itemsize < 4 else x
 
 
 def _folds(op: Operation, inputs: Sequence[Value]) -> bool:
     if op.definition.stateful or any(each.array is None for each in inputs):
         return False
-    repeats = op.type in ("Fill", "BroadcastTo", "Tile")
+    repeats = type(op.definition) in (Fill, BroadcastTo, Tile)
     return not repeats or (count(op.outputs[0].sizes) or 0) <= _MOST_FILLED
 
 

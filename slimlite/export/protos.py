@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from slimlite._types import Array
 from slimlite.checkpoint.files import replacing
+from slimlite.errors import UnimplementedError
 from slimlite.export.builder import Branches, Builder, Node
 from slimlite.graph import Tensor
 
@@ -62,6 +65,7 @@ class Writer:
 
         used = needed(self._builder, sources)
         constants = {k: v for k, v in self._builder.constants.items() if k in used}
+        self._check(model, constants)
         external = sum(each.nbytes for each in constants.values()) > _MOST_INLINE
         with contextlib.ExitStack() as stack:
             file = stack.enter_context(replacing(path))
@@ -70,6 +74,25 @@ class Writer:
                 self._store(graph.initializer.add(name=name), array, data, os.path.basename(path))
             file.write(model.SerializeToString())
             file.flush()
+
+    def _check(self, model: Any, constants: Mapping[str, Array]) -> None:
+        """Refuse a model that breaks ONNX's rules. Its large weights stand as inputs meanwhile."""
+        outline = copy.deepcopy(model)
+        for name, array in constants.items():
+            if array.nbytes < _SMALLEST_EXTERNAL:
+                self._store(outline.graph.initializer.add(name=name), array, None, "")
+            else:
+                about = name, self._type(array.dtype), array.shape
+                outline.graph.input.append(self._helper.make_tensor_value_info(*about))
+        try:
+            self._onnx.checker.check_model(outline, full_check=True)
+        except (
+            self._onnx.checker.ValidationError,
+            self._onnx.shape_inference.InferenceError,
+        ) as error:
+            raise UnimplementedError(
+                f"The model has no valid form in ONNX, so nothing was written: {error}"
+            ) from None
 
     def _store(self, proto: Any, array: Any, data: BinaryIO | None, model_file: str) -> None:
         proto.data_type = self._type(array.dtype)

@@ -58,7 +58,7 @@ def export_onnx(
                 "a placeholder."
             )
 
-    placeholders = (op.name for op in graph.get_operations() if op.type == "Placeholder")
+    placeholders = (op.name for op in graph.get_operations() if op.definition.is_fed)
     builder = Builder([*named, *given, *placeholders])
     conversion = Conversion(builder, session_for(graph), {x: k for k, x in given.items()}, fixed)
     values = conversion.convert(list(named.values()))

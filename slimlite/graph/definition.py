@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import builtins
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from slimlite._types import Array
 from slimlite.graph.dtypes import DType
@@ -12,14 +13,22 @@ from slimlite.graph.registry import own_schema
 from slimlite.graph.schema import Schema
 from slimlite.graph.sizes import Sizes
 
+if TYPE_CHECKING:
+    from slimlite.graph.tensor import Tensor
+
 __all__ = ["Definition", "Spec", "field_names", "fields_of"]
 
 
 class Spec(Protocol):
     """What a shape rule may know of an input: a tensor while building, an array while running."""
 
-    sizes: Sizes
-    known: Array | None
+    @property
+    def sizes(self) -> Sizes:
+        """Its shape, as far as that is known."""
+
+    @property
+    def known(self) -> Array | None:
+        """Its value, if that is known. While building, a vector of sizes may hold None."""
 
 
 class Definition:
@@ -37,8 +46,12 @@ class Definition:
         broadcasts: Inputs are broadcast, so `gradients` sums each gradient back to their shapes.
         moves: The kernel only moves the elements of its "T" inputs, so it also works on shapes that
             are partly known.
+        measures: The kernel looks at nothing but its one input's shape.
         is_fed: The op is a placeholder, whose value a feed gives or may give.
         is_variable: The op is a variable, which a "V" input must be.
+        views: The kernel may return an input, or a view of one. False lets an input's memory be
+            used again sooner.
+        output_class: The subclass of `Tensor` that its outputs have, if any.
     """
 
     signature = "T*"
@@ -46,17 +59,30 @@ class Definition:
     several = False
     stateful = False
     random = False
+    seeds: tuple[int, ...] | None
     contextual = False
     broadcasts = False
     moves = False
+    measures = False
     is_fed = False
     is_variable = False
-    _version: str | None = None  # Which of its class's declared types it has, if not the first.
+    views = True
+    output_class: builtins.type[Tensor] | None = None
+    _version: str | None = None
+
+    @property
+    def keeps_inputs(self) -> bool:
+        """Whether the kernel may hold on to an input after it returns, as a user's may."""
+        return self.stateful or self.schema is None
+
+    def declared_type(self) -> str | None:
+        """Which of its class's declared types the op has. None means the first."""
+        return self._version
 
     @property
     def schema(self) -> Schema | None:
         """TensorFlow's definition of the op. A user's op has none, whatever its name or base."""
-        return own_schema(type(self), self._version)
+        return own_schema(type(self), self.declared_type())
 
     @property
     def type(self) -> str:

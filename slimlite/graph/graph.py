@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 from slimlite._forks import give_lock
 from slimlite.errors import UnimplementedError, suggest
 from slimlite.graph.names import Names
-from slimlite.graph.operation import Guard, Operation
+from slimlite.graph.operation import Gate, Guard, Operation
 from slimlite.graph.subgraph import Tracer
 from slimlite.graph.tensor import Operand, Tensor
 from slimlite.scoping import Stack
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _ROOT_NAME = re.compile(r"[A-Za-z0-9.][A-Za-z0-9_.\-/]*")
 _INNER_NAME = re.compile(r"[A-Za-z0-9_.\-/]*")
+_MOST_DIRECT_WAITS = 8
 _FEWEST_NAMES = 64  # So many are kept before those of freed ops are looked for.
 
 
@@ -105,7 +106,9 @@ class Graph:
         if control_inputs is None:
             return self.within(control_inputs=(), guard=(), in_loop=False, tracers=())
         elements = map(self.as_graph_element, control_inputs)
-        ops = (each if isinstance(each, Operation) else each.op for each in elements)
+        ops = [each if isinstance(each, Operation) else each.op for each in elements]
+        if len(ops) > _MOST_DIRECT_WAITS and not self.frame.tracers:
+            ops = [Operation(self, "control_dependencies", Gate(), (), [], ops, ())]
         return self.within(control_inputs=tuple(dict.fromkeys((*self.frame.control_inputs, *ops))))
 
     def device(self, device_name_or_function: object) -> AbstractContextManager[None]:
@@ -152,7 +155,7 @@ class Graph:
             if not self._keeps_every_op and len(self._names) > self._most_names:
                 self._forget_freed_names()
             self.version += 1
-            if self._keeps_every_op or op.needs_feed or op.type == "VariableV2":
+            if self._keeps_every_op or op.needs_feed or op.definition.is_variable:
                 self._kept.append((op, op.outputs))
         for tracer in self.frame.tracers:
             tracer.add(op)

@@ -7,22 +7,38 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
+from slimlite._types import Array
 from slimlite.errors import UnimplementedError
 from slimlite.graph.definition import Definition, fields_of
+from slimlite.graph.dtypes import DType
 from slimlite.graph.hooks import hooks
 from slimlite.graph.schema import REQUIRED
+from slimlite.graph.sizes import Sizes
 from slimlite.graph.tensor import Tensor
 from slimlite.scoping import current_call, user_site
 
 if TYPE_CHECKING:
     from slimlite.graph.graph import Graph
 
-__all__ = ["Guard", "Operation", "ancestors"]
+__all__ = ["Gate", "Guard", "Operation", "ancestors"]
 
 Guard: TypeAlias = tuple[tuple[Tensor, bool], ...]
 """The branches of `cond` that an op is in, outermost first: each predicate, and its value there."""
 
 _ids = itertools.count()
+
+
+class Gate(Definition):
+    """Waits for many ops, so that each op of a `control_dependencies` block waits for only one."""
+
+    type = "NoOp"
+    several = True
+
+    def shape(self) -> list[Sizes]:
+        return []
+
+    def compute(self) -> list[Array]:
+        return []
 
 
 class Operation:
@@ -31,6 +47,7 @@ class Operation:
     Attributes:
         id: Its place in order of creation. Inputs always come earlier, and ops run in this order.
         definition: What it computes, with its attributes.
+        waits_for: The ops that must run first. A `Gate` among them stands for many.
         guard: The op runs only if each of these predicates has the value beside it.
         site: The user's line that built it.
         call: The innermost layer call that was running then.
@@ -53,7 +70,7 @@ class Operation:
         self.name = name
         self.definition = definition
         self.inputs = tuple(inputs)
-        self.control_inputs = list(control_inputs)
+        self.waits_for = tuple(control_inputs)
         self.guard = guard
         self.site = user_site()
         self.call = current_call()
@@ -76,15 +93,33 @@ class Operation:
             for index, reference in enumerate(self._tensors):
                 tensor = reference()
                 if tensor is None:
-                    tensor = Tensor(self, self._attributes[index])
+                    tensor = object.__new__(self.definition.output_class or Tensor)
+                    Tensor.__init__(tensor, self, self._attributes[index])
                     self._tensors[index] = weakref.ref(tensor)
                 found.append(tensor)
         return found
 
     @property
+    def control_inputs(self) -> list[Operation]:
+        """The ops that must run before this one, though it reads nothing of theirs."""
+        groups = (x.control_inputs if type(x.definition) is Gate else [x] for x in self.waits_for)
+        return list(dict.fromkeys(itertools.chain(*groups)))
+
+    @property
     def node_def(self) -> NoReturn:
         """Not supported."""
         raise UnimplementedError("slimlite has no NodeDefs. Use name, type, inputs and get_attr.")
+
+    def extend(self, definition: Definition, outputs: Sequence[tuple[DType, Sizes]]) -> None:
+        """Take a definition that gives the same outputs from the same inputs, and these more."""
+        with self.graph.lock:
+            for dtype, sizes in outputs:
+                place = len(self._attributes)
+                self._attributes.append(
+                    {"value_index": place, "dtype": dtype, "sizes": sizes, "known": None}
+                )
+                self._tensors.append(lambda: None)
+            self.definition = definition
 
     def values(self) -> tuple[Tensor, ...]:
         """The same as `outputs`."""
@@ -93,7 +128,7 @@ class Operation:
     def dependencies(self) -> Iterator[Operation]:
         """The ops that must run before this one."""
         yield from (tensor.op for tensor in self.inputs)
-        yield from self.control_inputs
+        yield from self.waits_for
         yield from (predicate.op for predicate, _ in self.guard)
 
     def attributes(self) -> dict[str, Any]:

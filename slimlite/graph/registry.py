@@ -38,4 +38,4 @@ def declare(*texts: str) -> Callable[[Builder], Builder]:
 def own_schema(kind: type, version: str | None = None) -> Schema | None:
     """The schema of exactly this class: its usual one, or that of the type `version`."""
     first = _FIRST.get(kind)
-    return first if first is None or version is None else SCHEMAS[version]
+    return first if first is None or version is None else SCHEMAS.get(version)

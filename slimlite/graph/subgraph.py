@@ -10,7 +10,7 @@ import copy
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NoReturn
 
 from typing_extensions import Self
@@ -67,6 +67,13 @@ class Subgraph:
     def with_results(self, results: Iterable[Tensor]) -> Subgraph:
         """The body that takes the same parameters and returns other tensors of this one."""
         return self.tracer.close(self.parameters, results)
+
+    def with_result(self, result: Tensor) -> Subgraph:
+        """The body with one more result, computed from its own tensors."""
+        known = {*self.ops, *(x.op for x in (*self.parameters, *self.captures))}
+        needed = ancestors([result.op], lambda op: () if op in known else op.dependencies())
+        added = tuple(op for op in needed if op not in known and op in self.tracer)
+        return replace(self, results=(*self.results, result), ops=self.ops + added)
 
     def walk(self) -> Iterator[Operation]:
         """Its ops, and those of the bodies within it."""
@@ -181,7 +188,7 @@ class Tracer:
                 ops.append(op)
         read = (x for op in ops for x in (*op.inputs, *(x for x, _ in op.guard)))
         captures = dict.fromkeys(x for x in itertools.chain(read, results) if x.op not in inside)
-        earlier = dict.fromkeys(x for op in ops for x in op.control_inputs if x not in inside)
+        earlier = dict.fromkeys(x for op in ops for x in op.waits_for if x not in inside)
         return Subgraph(parameters, results, tuple(ops), tuple(captures), tuple(earlier), self)
 
 
@@ -208,11 +215,13 @@ class HigherOrder(Definition):
 
     The kernel is `compute(run, *functions, *own_inputs)`, with a function for each body that maps a
     list of arrays for its parameters to a list of its results. The runtime supplies the captures.
+    `gradient` also gets the keyword `active`: a set that has each input whose gradient is wanted.
     """
 
     bodies: tuple[Subgraph, ...]
     stateful = True
     contextual = True
+    keeps_inputs = True
 
     def captures(self) -> list[Tensor]:
         """The outer tensors that the bodies read."""

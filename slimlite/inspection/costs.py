@@ -6,10 +6,13 @@ from collections.abc import Sequence
 
 from slimlite.graph import Definition, Operation
 from slimlite.graph.sizes import Sizes, count
+from slimlite.ops.arrays.reshaping import Reshape
 from slimlite.ops.matrices.products import MatMul
 from slimlite.ops.neural.convolution import Conv, ConvBackpropFilter, ConvBackpropInput
 
-__all__ = ["multiply_adds", "multiply_adds_per_example"]
+__all__ = ["COUNTED", "multiply_adds", "multiply_adds_per_example"]
+
+COUNTED = (Conv, ConvBackpropFilter, ConvBackpropInput, MatMul)
 
 
 def _factors(definition: Definition, inputs: Sequence[Sizes], output: Sizes) -> list[Sizes]:
@@ -49,7 +52,7 @@ def multiply_adds_per_example(op: Operation) -> int | None:
         return None if factors else 0
     sums = factors[0][1:]
     source = op.inputs[0].op
-    if op.type == "MatMul" and len(sums) == 1 and source.type == "Reshape":
+    if isinstance(op.definition, MatMul) and len(sums) == 1 and type(source.definition) is Reshape:
         # A dense layer on a sequence or an image folds the positions into the rows.
         folded, rows = source.inputs[0].sizes, op.inputs[0].sizes
         if folded and rows and folded[-1] == rows[-1]:

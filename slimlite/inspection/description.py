@@ -195,7 +195,7 @@ def _owners(entries: Sequence[Entry], ops: Sequence[Operation]) -> dict[str, lis
     listed = {entry.value.op for entry in entries}
     owned = defaultdict(list)
     for op in ops:
-        if op.type != "VariableV2" or op in listed:  # A variable counts where it is read.
+        if not op.definition.is_variable or op in listed:  # A variable counts where it is read.
             owned[owner.get(op, _REST)].append(op)
     return owned
 
@@ -213,5 +213,5 @@ def _variables(
     ops: Sequence[Operation], made: Mapping[Call | None, list[Operation]]
 ) -> Iterator[Operation]:
     for op in ops:
-        yield from (each for each in (op, *op.dependencies()) if each.type == "VariableV2")
+        yield from (each for each in (op, *op.dependencies()) if each.definition.is_variable)
         yield from made.get(op.call, ())

@@ -10,16 +10,21 @@ import numpy as np
 
 from slimlite.graph import Operation, Tensor
 from slimlite.ops.arithmetic.reductions import Reduction
-from slimlite.ops.arrays.reshaping import Transpose
+from slimlite.ops.arrays import joining
+from slimlite.ops.arrays.indexing import GatherV2, StridedSlice
+from slimlite.ops.arrays.reshaping import Reshape, Tile, Transpose
+from slimlite.ops.arrays.scattering import GatherNd
 from slimlite.ops.base import known_ints
+from slimlite.ops.core.sources import Rank, Shape, Size
+from slimlite.ops.neural.activations import BiasAdd
 from slimlite.ops.neural.convolution import Conv, ConvBackpropInput
+from slimlite.ops.neural.normalization import FusedBatchNormV3
 from slimlite.ops.neural.pooling import Pooling
 from slimlite.ops.vision.resize import Resize
 
 __all__ = ["Field", "fields"]
 
 _RESIZE_TAPS = {"nearest": 1, "bilinear": 2, "bicubic": 4}
-_MOVING_PIXELS = ("SpaceTo", "DepthTo", "BatchTo", "Tile", "Gather")
 
 
 class Field(NamedTuple):
@@ -56,8 +61,8 @@ def fields(ops: Iterable[Operation]) -> dict[Tensor, Field]:
         roles = op.definition.roles(len(op.inputs))
         sources = [x for x, role in zip(op.inputs, roles) if role != "I" and x in found]
         field = _through(op, _merged([found[x] for x in sources]))
-        if field and op.type not in ("Shape", "Size", "Rank"):
-            several = op.type.startswith(("Split", "Unpack"))
+        if field and not isinstance(op.definition, Shape | Size | Rank):
+            several = isinstance(op.definition, joining.Split | joining.SplitV | joining.Unpack)
             found.update(dict.fromkeys(op.outputs if several else op.outputs[:1], field))
     return found
 
@@ -79,8 +84,10 @@ def _through(op: Operation, field: Field | None) -> Field | None:
     if isinstance(definition, Resize):
         return _resized(op, definition.method, field)
     if field is None:
-        layout = str(getattr(definition, "data_format", ""))
-        return Field(channels_first=True) if layout == "NCHW" else None
+        first = (
+            isinstance(definition, BiasAdd | FusedBatchNormV3) and definition.data_format == "NCHW"
+        )
+        return Field(channels_first=True) if first else None
     if isinstance(definition, Reduction):
         rank, axes = len(op.inputs[0].sizes or ()), known_ints(op.inputs[1])
         if axes is None or not rank:
@@ -90,11 +97,12 @@ def _through(op: Operation, field: Field | None) -> Field | None:
         return field._replace(size=tuple(size))
     if isinstance(definition, Transpose):
         return _transposed(known_ints(op.inputs[1]) or (), field)
-    if op.type == "Reshape":
+    if isinstance(definition, Reshape):
         return _reshaped(op, field)
-    if op.type == "StridedSlice":
-        return _sliced(op, field)
-    return field.filled(math.nan) if op.type.startswith(_MOVING_PIXELS) else field
+    if isinstance(definition, StridedSlice):
+        return _sliced(op, definition, field)
+    moves_pixels = isinstance(definition, Tile | GatherV2 | GatherNd)
+    return field.filled(math.nan) if moves_pixels else field
 
 
 def _slid(
@@ -150,14 +158,14 @@ def _reshaped(op: Operation, field: Field) -> Field:
     return field if same else field.filled(math.nan)
 
 
-def _sliced(op: Operation, field: Field) -> Field:
+def _sliced(op: Operation, definition: StridedSlice, field: Field) -> Field:
     before, after = op.inputs[0].sizes, op.outputs[0].sizes
     steps = op.inputs[3].known if len(op.inputs) > 3 else None
     if steps is not None and all(step == 1 for step in steps):
         return field
     if steps is None or before is None or after is None or len(before) != len(after):
         return field.filled(math.nan)
-    if getattr(op.definition, "ellipsis_mask", 0) and len(steps) != len(before):
+    if definition.ellipsis_mask and len(steps) != len(before):
         return field.filled(math.nan)
     strides = [abs(int(steps[axis])) if axis < len(steps) else 1 for axis in field.axes()]
     return field.widened([1] * len(strides), strides)

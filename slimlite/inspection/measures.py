@@ -15,6 +15,7 @@ from slimlite.inspection.geometry import fields
 from slimlite.inspection.names import ByName
 from slimlite.inspection.recording import enclosing
 from slimlite.inspection.tables import Column, Table, Tabular, number_text, shape_text, share_text
+from slimlite.ops.base import Const
 from slimlite.runtime import run, session_for
 from slimlite.runtime.feeds import read_feeds
 
@@ -187,10 +188,14 @@ def _cause(entry: Entry, feeds: Mapping[Any, Any] | None) -> str:
     own = (op for op in ops if entry.call is None or entry.call in enclosing(op.call))
     read = dict.fromkeys(x for op in own for x in op.inputs if x not in fed)
     for tensor in read:
-        if tensor.op.type == "Const" and tensor.known is not None and len(tensor.sizes or ()) > 1:
+        if (
+            type(tensor.op.definition) is Const
+            and tensor.known is not None
+            and len(tensor.sizes or ()) > 1
+        ):
             if not _finite(tensor.known):
                 return " The array that it was given is not finite either."
-        elif tensor.op.type == "VariableV2" and not _finite(session_for(graph).peek([tensor])[0]):
+        elif tensor.op.definition.is_variable and not _finite(session_for(graph).peek([tensor])[0]):
             return f" The variable {tensor.op.name} is not finite either."
     return ""
 

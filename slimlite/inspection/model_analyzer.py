@@ -17,7 +17,7 @@ def tensor_description(var: Operand) -> str:
     tensor = var.graph_element()
     if tensor.sizes is None:
         raise ValueError(f"{tensor.name} has an unknown rank, so it has no description.")
-    dtype = tensor.dtype.name + ("_ref" if tensor.op.type == "VariableV2" else "")
+    dtype = tensor.dtype.name + ("_ref" if tensor.op.definition.is_variable else "")
     return f"({dtype} {'x'.join('?' if size is None else str(size) for size in tensor.sizes)})"
 
 

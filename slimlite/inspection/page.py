@@ -22,6 +22,7 @@ from slimlite.inspection.geometry import fields
 from slimlite.inspection.markup import Markup, joined, tag
 from slimlite.inspection.measures import Evaluated, Statistics, evaluate
 from slimlite.inspection.tables import number_text, rounded_count, shape_text
+from slimlite.ops.base import Const
 from slimlite.runtime.feeds import read_feeds
 
 __all__ = ["report", "write_report"]
@@ -76,7 +77,7 @@ def _inputs(found: Sequence[Evaluated], feeds: Mapping[Any, Any] | None) -> list
         return []
     arrays = read_feeds(ops[0].graph, feeds)
     for tensor in (op.inputs[0] for op in ops if op.inputs):
-        if tensor.op.type == "Const" and tensor.known is not None:
+        if type(tensor.op.definition) is Const and tensor.known is not None:
             arrays.setdefault(tensor, tensor.known)
     first = any(field.channels_first for field in fields(ops).values())
     images: list[Markup] = []

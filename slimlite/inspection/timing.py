@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from slimlite.errors import FailedPreconditionError
 from slimlite.graph import Tensor, ancestors, graph_of, nest
 from slimlite.graph.sizes import as_int
-from slimlite.inspection.costs import multiply_adds
+from slimlite.graph.subgraph import HigherOrder
+from slimlite.inspection.costs import COUNTED, multiply_adds
 from slimlite.inspection.entries import host
 from slimlite.inspection.names import ByName
 from slimlite.inspection.recording import enclosing
@@ -25,7 +26,6 @@ from slimlite.runtime.nodes import Actual, Node, Values
 __all__ = ["Profile", "Timing", "profile"]
 
 _MOST_TYPES = 3
-_COUNTED = ("Conv", "DepthwiseConv", "MatMul")
 
 
 class Timing(NamedTuple):
@@ -89,10 +89,10 @@ def _layer_name(node: Node) -> str:
 
 def _work(step: Step, values: Values) -> list[int]:
     """The multiply-adds of each node. A fused step keeps no values between its nodes."""
-    if not any(node.type.startswith(_COUNTED) for node in step.nodes):
-        return [0] * len(step.nodes)
-    found, work = {slot: Actual.of(values[slot]) for slot in step.inputs}, []
-    for node in step.nodes:
+    if not any(node.kind in COUNTED for node in step.parts):
+        return [0] * len(step.parts)
+    found, work = {slot: Actual.of(values[slot]) for slot in step.node.inputs}, []
+    for node in step.parts:
         inputs = [found[slot] for slot in node.inputs]
         shapes = node.check(inputs)
         found.update(zip(node.outputs, map(Actual, shapes)))
@@ -111,7 +111,9 @@ class _Run:
 
     def __call__(self, step: Step, values: Values, seconds: float) -> None:
         now, own = time.perf_counter(), seconds
-        if step.nodes[0].type == "While":  # The steps of its body have been counted already.
+        if isinstance(
+            step.node.definition, HigherOrder
+        ):  # The steps of its body have been counted already.
             while self._finished and self._finished[-1][0] > now - seconds:
                 own -= self._finished.pop()[1]
         self._finished.append((now, seconds))
@@ -128,7 +130,7 @@ def _variables_kept(session: Session, fetches: Sequence[Any]) -> Iterator[None]:
     ops = ancestors(each.op if isinstance(each, Tensor) else each for each in elements)
     before = {}
     for op in ops:
-        if op.type == "VariableV2":
+        if op.definition.is_variable:
             with contextlib.suppress(FailedPreconditionError):
                 before[op.outputs[0]] = session.peek(op.outputs)[0]
     try:
@@ -142,7 +144,7 @@ def _variables_kept(session: Session, fetches: Sequence[Any]) -> Iterator[None]:
 def _by_layer(runs: Sequence[_Run], work: Mapping[Step, list[int]]) -> dict[str, Timing]:
     steps = defaultdict(list)
     for step, counts in work.items():
-        steps[_layer_name(step.nodes[counts.index(max(counts))])].append(step)
+        steps[_layer_name(step.parts[counts.index(max(counts))])].append(step)
     layers = {}
     for name, own in steps.items():
         best = min(runs, key=lambda run: sum(run.seconds[step] for step in own))
@@ -150,7 +152,7 @@ def _by_layer(runs: Sequence[_Run], work: Mapping[Step, list[int]]) -> dict[str,
         layers[name] = Timing(
             sum(best.seconds[step] for step in own),
             2 * sum(sum(work[step]) * best.times[step] for step in own),
-            tuple(dict.fromkeys(node.type for step in own for node in step.nodes)),
+            tuple(dict.fromkeys(node.type for step in own for node in step.parts)),
         )
     return layers
 

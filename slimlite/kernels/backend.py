@@ -106,9 +106,20 @@ class Backend:
             lambda x, out: convolution.input_grad(x, weights, window, out.shape), bias, activation
         )
 
-    def affine(self, scale: Array | None, bias: Array | None, activation: Activation) -> Prepared:
-        """`x * scale` for each channel: a batch norm, sum or activation on its own."""
-        return _prepared(lambda x, _: x if scale is None else x * scale, bias, activation)
+    def affine(
+        self,
+        scale: Array | None,
+        bias: Array | None,
+        activation: Activation,
+        center: Array | None = None,
+    ) -> Prepared:
+        """`(x - center) * scale` for each channel. Each step is rounded, as is adding the bias."""
+
+        def scaled(x: Array, _: Array) -> Array:
+            x = x if center is None else x - center
+            return x if scale is None else x * scale
+
+        return _prepared(scaled, bias, activation)
 
     def filter_grad(self, x: Array, dy: Array, window: Window, out: Array) -> None:
         """The weight gradient of a convolution, not grouped."""

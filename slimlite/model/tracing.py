@@ -17,6 +17,7 @@ from slimlite.graph.subgraph import HigherOrder, Subgraph
 from slimlite.inspection import capture
 from slimlite.ops import placeholder
 from slimlite.ops.base import Op
+from slimlite.ops.core.sources import Placeholder
 from slimlite.ops.stateful.variables import Updating
 
 __all__ = ["Input", "Signature", "Trace", "loosened"]
@@ -83,7 +84,7 @@ class Trace:
                 f"but it returned {type(self.result).__name__}."
             )
         ops = self.graph.get_operations()
-        self.variables = {op.name: op.outputs[0] for op in ops if op.type == "VariableV2"}
+        self.variables = {op.name: op.outputs[0] for op in ops if op.definition.is_variable}
         saved = self.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
         self.local = self.variables.keys() - {variable.op.name for variable in saved}
         needed = ancestors(each.op for each in (*self.outputs, *self.end_points.values()))
@@ -200,11 +201,12 @@ def _sources_if_alike(loose: Tensor, exact: Tensor) -> list[tuple[Tensor, Tensor
     """The pairs of tensors that must be alike for these two to be, or None if they differ."""
     if loose.dtype is not exact.dtype:
         return None
-    if (loose.op.type, loose.value_index) != (exact.op.type, exact.value_index):
+    kind = type(loose.op.definition)
+    if (kind, loose.value_index) != (type(exact.op.definition), exact.value_index):
         return None
-    if loose.op.type == "VariableV2":
+    if loose.op.definition.is_variable:
         return [] if loose.name == exact.name else None
-    if loose.op.type == "Placeholder":  # The pairs of inputs are never asked about.
+    if kind is Placeholder:  # The pairs of inputs are never asked about.
         return None
     first, second = list(_sources(loose)), list(_sources(exact))
     if len(first) != len(second) or not _equal(_attributes(loose), _attributes(exact)):
@@ -219,6 +221,7 @@ def _sources(tensor: Tensor) -> Iterator[Tensor]:
 
 
 def _attributes(tensor: Tensor) -> dict[str, Any]:
+    """All of an op's state, since a user's op need not declare it as fields."""
     return {**vars(tensor.op.definition), "branches": [taken for _, taken in tensor.op.guard]}
 
 

@@ -16,6 +16,7 @@ from slimlite.graph import Graph
 from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.model.tracing import Trace
 from slimlite.ops import placeholder
+from slimlite.ops.stateful.variables import initializer_of
 from slimlite.runtime import Session
 from slimlite.variables import Variable, save
 from slimlite.variables.matching import Wanted, check_all_used, matched
@@ -66,7 +67,7 @@ class Weights:
             values |= _claim(new, Source(self.source, entries, self.foreign, self.layout))
         session.load({variables[name]: value for name, value in values.items()}, copy=False)
         unset = (each for name, each in variables.items() if name not in values)
-        session.run([vars(each.op.definition)["initializer"] for each in unset])
+        session.run([initializer_of(each.op) for each in unset])
 
     def updated(self, trace: Trace, session: Session) -> Weights:
         """These weights, with the values that a trace's variables have in a Session."""

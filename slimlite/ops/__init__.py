@@ -7,6 +7,7 @@ flow, state and checks are here.
 from typing import TYPE_CHECKING
 
 from slimlite._moved import old_attributes
+from slimlite.ops.arrays.slices import IndexedSlices
 from slimlite.ops.base import constant, constant_value, convert_to_tensor
 from slimlite.ops.core import operators  # noqa: F401  (fills the hook table)
 from slimlite.ops.core.gradients import gradients, hessians
@@ -59,10 +60,17 @@ from slimlite.ops.stateful.scatter import (
     scatter_sub,
     scatter_update,
 )
-from slimlite.ops.stateful.variables import assign, assign_add, assign_sub, is_variable_initialized
+from slimlite.ops.stateful.variables import (
+    assign,
+    assign_add,
+    assign_sub,
+    count_up_to,
+    is_variable_initialized,
+)
 
 __all__ = [
     "Assert",
+    "IndexedSlices",
     "Print",
     "TensorArray",
     "assert_equal",
@@ -91,6 +99,7 @@ __all__ = [
     "constant",
     "constant_value",
     "convert_to_tensor",
+    "count_up_to",
     "custom_gradient",
     "foldl",
     "foldr",

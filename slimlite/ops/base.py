@@ -28,6 +28,7 @@ from slimlite.graph import (
     name_scope,
 )
 from slimlite.graph.definition import field_names
+from slimlite.graph.folding import is_partial, known_outputs
 from slimlite.graph.hooks import hooks
 from slimlite.graph.registry import declare
 from slimlite.graph.sizes import Sizes, as_int, count, defined, show
@@ -53,8 +54,6 @@ __all__ = [
 
 T = TypeVar("T")
 Kind = TypeVar("Kind", bound="Op")
-
-_MOST_FOLDED = 64  # Enough for shapes and paddings; images are never computed while building.
 
 
 @dataclass_transform(eq_default=False)
@@ -124,7 +123,8 @@ class Op(Definition):
         types = types if self.several else [types]
         try:
             shapes = self._shapes(tensors)
-            values = self._known_outputs(tensors, shapes, types)
+            told = self.known_output(*tensors)
+            values = [told] if told is not None else known_outputs(self, tensors, shapes, types)
         except ValueError as error:
             if not any(_is_never(*pair) for pair in guard):
                 shown = describe_inputs([tensor.sizes for tensor in tensors])
@@ -143,7 +143,7 @@ class Op(Definition):
         return [pair for tensor in inputs for pair in tensor.op.guard]
 
     def known_output(self, *inputs: Any, **_: Any) -> Array | None:
-        """The output's value, for an op that can tell it without its inputs' values."""
+        """The output's value while building, for an op that can tell it from less than usual."""
         return None
 
     def entries_as_vector(self, *inputs: Tensor) -> Sizes:
@@ -223,52 +223,12 @@ class Op(Definition):
                         f"{first.dtype} and {tensor.name} is {tensor.dtype}. Cast one of them."
                     )
 
-    def _known_outputs(
-        self, inputs: Sequence[Tensor], shapes: Sequence[Sizes], types: Sequence[DType]
-    ) -> list[Array | None]:
-        """Follow small values through the op, so that computed sizes give static shapes."""
-        unknown: list[Array | None] = [None] * len(shapes)
-        told = self.known_output(*inputs)
-        if told is not None:
-            return [told]
-        if self.stateful or not inputs or not all(map(_small, shapes)):
-            return unknown
-        values = []
-        for tensor, role in zip(inputs, self.roles(len(inputs))):
-            value = tensor.known if _small(tensor.sizes) else None
-            if value is None or _is_partial(value, tensor.dtype):
-                if not (self.moves and role == "T" and tensor.dtype.is_integer):
-                    return unknown
-                if not _small(tensor.sizes):
-                    return unknown
-                value = np.full(defined(tensor.sizes) or (), None) if value is None else value
-            values.append(value)
-        try:
-            with np.errstate(all="ignore"):
-                results = self.compute(*values)
-        except (ArithmeticError, IndexError, ValueError):
-            return unknown  # The op will say what is wrong if it is ever run.
-        arrays = map(np.asarray, results if self.several else [results])
-        return [
-            array if _is_partial(array, dtype) else array.astype(dtype.numpy)
-            for array, dtype in zip(arrays, types)
-        ]
-
 
 hooks.build = Op.build
 
 
 def _is_never(predicate: Tensor, taken: bool) -> bool:
     return predicate.known is not None and bool(predicate.known.all()) is not taken
-
-
-def _small(sizes: Sizes) -> bool:
-    elements = count(sizes)
-    return elements is not None and elements <= _MOST_FOLDED
-
-
-def _is_partial(value: Array, dtype: DType) -> bool:
-    return dtype.is_integer and value.dtype.kind == "O" and None in value.flat
 
 
 def _common_dtype(values: Sequence[Any]) -> DType | None:
@@ -393,7 +353,7 @@ def constant_value(tensor: TensorLike, partial: bool = False) -> Array | None:
     element: Tensor = tensor.graph_element()
     if element.known is None:
         return None
-    if _is_partial(element.known, element.dtype):
+    if is_partial(element.known, element.dtype):
         return element.known.copy() if partial else None
     element.feedable = False
     return element.known.copy()

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import functools
 import math
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from slimlite.runtime.store import Cell, Generator
 from slimlite.scoping import Call, Site
 
 __all__ = ["CONTEXT", "Actual", "Node", "Values", "ready"]
+
+T = TypeVar("T")
 
 Values = list[Any]
 """The table of a run, by slot: arrays, the cells of variables, and None for what is not there."""
@@ -52,6 +55,7 @@ class Node:
         kernel: The plain kernel.
         guard: The node runs only if each of these slots holds the value beside it.
         required: It was asked for, or waited for, so it runs even if nothing reads its outputs.
+        remembered: If set, its results are kept until one of these variables is assigned.
     """
 
     definition: Definition
@@ -65,6 +69,25 @@ class Node:
     guard: tuple[tuple[int, bool], ...]
     required: bool
     generator: Generator | None = None
+    remembered: Sequence[Cell] | None = None
+    _cache: dict[object, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def kind(self) -> builtins.type[Definition]:
+        """The op's exact class, by which passes know it. A user's subclass is another op."""
+        return type(self.definition)
+
+    def cached(self, make: Callable[[Node], T]) -> T:
+        """`make(node)`, called once."""
+        if make not in self._cache:
+            self._cache[make] = make(self)
+        found: T = self._cache[make]
+        return found
+
+    def reading(self, inputs: list[int], guard: tuple[tuple[int, bool], ...]) -> Node:
+        """The same node on other slots."""
+        same = inputs == self.inputs and guard == self.guard
+        return self if same else replace(self, inputs=inputs, guard=guard)
 
     @property
     def type(self) -> str:

@@ -15,7 +15,8 @@ from slimlite.kernels import selection
 from slimlite.runtime.execution.memory import Arenas
 from slimlite.runtime.execution.plan import Plan
 from slimlite.runtime.interpreter import Interpreter
-from slimlite.runtime.program import Program, Runner
+from slimlite.runtime.program import Runner
+from slimlite.runtime.pruning import prune
 from slimlite.runtime.store import Store
 
 __all__ = ["Planner"]
@@ -38,12 +39,8 @@ class Planner:
     ) -> Runner:
         """The plan that computes `fetches` from values such as these."""
         # A fed flag such as is_training gets a plan for each value, in which `cond` is decided.
-        flags = {
-            place: bool(value)
-            for place, value in enumerate(feeds.values())
-            if value.dtype == bool and not value.ndim
-        }
-        key = tuple(map(_key, fetches)), tuple(map(_key, feeds)), *flags.items()
+        flags = {x: bool(value) for x, value in feeds.items() if x.dtype.is_bool and not value.ndim}
+        key = tuple(map(_key, fetches)), tuple(map(_key, feeds)), *map(flags.get, feeds)
         plans = self.plans
         entry = plans.get(key)
         if entry is None:
@@ -70,14 +67,14 @@ class Planner:
         self,
         fetches: Sequence[Tensor | Operation],
         feeds: Sequence[Tensor],
-        flags: Mapping[int, bool],
+        flags: Mapping[Tensor, bool],
         body: Subgraph | None,
     ) -> Runner:
-        program = Program(fetches, feeds, self._store, self.for_subgraph, body)
+        program = prune(fetches, feeds, flags, self._store, self.for_subgraph, body)
         if not self._optimize:
             return Interpreter(program)
-        by_slot = {program.feeds[place]: flag for place, flag in flags.items()}
-        return Plan(program, by_slot, self._store, self._backend, self._arenas)
+        # The turns of a loop must not use up the idle runs after which an arena gives back memory.
+        return Plan(program, self._backend, self._arenas if body is None else Arenas())
 
 
 def _key(element: Tensor | Operation) -> tuple[int, int]:

@@ -16,6 +16,7 @@ from slimlite.errors import FailedPreconditionError, OpError, UnimplementedError
 from slimlite.graph import Graph, Operation, Tensor, composite, get_default_graph, graph_of
 from slimlite.graph.hooks import hooks
 from slimlite.ops.stateful.resources import Resource
+from slimlite.ops.stateful.variables import initializer_of
 from slimlite.runtime.context import Run
 from slimlite.runtime.feeds import as_value_of, read_feeds
 from slimlite.runtime.planner import Planner
@@ -150,7 +151,7 @@ class Session:
 
     def _cell(self, variable: Any) -> Cell:
         tensor = self.graph.as_graph_element(variable, allow_operation=False)
-        if not isinstance(tensor, Tensor) or tensor.op.type != "VariableV2":
+        if not isinstance(tensor, Tensor) or not tensor.op.definition.is_variable:
             raise TypeError(f"{tensor.name} is not a variable.")
         return self._store.cell(tensor.op)
 
@@ -249,7 +250,7 @@ class _OwnSession(Session):
                         "slim.restore.",
                         op=cell.op,
                     )
-            self.run([vars(cell.op.definition)["initializer"] for cell in missing])
+            self.run([initializer_of(cell.op) for cell in missing])
             for cell in missing:
                 cell.invented = True
 

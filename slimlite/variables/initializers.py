@@ -10,8 +10,10 @@ import numpy as np
 
 from slimlite._types import Array
 from slimlite.graph import DType, DTypeLike, Tensor, TensorShape, as_dtype
-from slimlite.ops.arrays import filling
-from slimlite.ops.base import constant
+from slimlite.ops.arithmetic import elementwise
+from slimlite.ops.arrays import filling, reshaping
+from slimlite.ops.base import constant, static_ints
+from slimlite.ops.matrices import diagonals, factoring
 from slimlite.ops.stateful import random
 from slimlite.scoping.calls import brief
 
@@ -200,6 +202,14 @@ class UniformUnitScaling(Initializer):
 
 
 class RandomOrthogonal(random.Random):
+    def lowered(self, *inputs: Tensor) -> list[Tensor]:
+        sizes = static_ints(inputs[0], "the shape")
+        rows, columns = math.prod(sizes[:-1]), sizes[-1]
+        tall = max(rows, columns), min(rows, columns)
+        q, r = factoring.qr(self.sibling(random.RandomStandardNormal)(tall))
+        q *= elementwise.sign(diagonals.matrix_diag_part(r))
+        return [reshaping.reshape(q if rows >= columns else reshaping.transpose(q), sizes)]
+
     def compute(self, rng: np.random.Generator, shape: Array) -> Any:
         rows, columns = math.prod(shape[:-1].tolist()), int(shape[-1])
         q, r = np.linalg.qr(rng.standard_normal((max(rows, columns), min(rows, columns))))

@@ -55,7 +55,10 @@ def by_name(var_list: VarList) -> list[tuple[str, Variable]]:
     else:
         pairs = [(getattr(getattr(each, "op", None), "name", ""), each) for each in var_list]
     for _, variable in pairs:
-        if not isinstance(variable, Operand) or variable.graph_element().op.type != "VariableV2":
+        if (
+            not isinstance(variable, Operand)
+            or not variable.graph_element().op.definition.is_variable
+        ):
             raise TypeError(f"Only variables can be saved and restored, not {variable!r}.")
     return list(dict.fromkeys(pairs))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from slimlite.errors import suggest
 from slimlite.ops import assign, constant
+from slimlite.ops.stateful.variables import VariableV2
 from slimlite.variables.core import Variable, global_variables
 from slimlite.variables.restoring import Path, by_name, read_for
 from slimlite.variables.sharing import shared_variables
@@ -33,7 +34,8 @@ def init_from_checkpoint(ckpt_dir_or_file: Path, assignment_map: Mapping[str, An
             with graph.name_scope(f"{variable.op.name}/"):
                 variable.initial_value = constant(value, name="checkpoint_initializer")
                 variable.initializer = assign(variable, variable.initial_value).op
-        vars(variable.op.definition)["initializer"] = variable.initializer
+        assert isinstance(variable.op.definition, VariableV2)
+        variable.op.definition.initializer = variable.initializer
 
 
 def _pairs(stored: str, target: Any) -> Iterator[tuple[str, Variable]]:

@@ -33,6 +33,33 @@ def static_shape(tensor):
     return None if tensor.shape.ndims is None else tensor.shape.as_list()
 
 
+def plain(value):
+    """An attribute's value in a form that JSON holds."""
+    if hasattr(value, "as_numpy_dtype"):
+        return value.base_dtype.name
+    if hasattr(value, "unknown_rank"):
+        return None if value.unknown_rank else [None if x.size < 0 else x.size for x in value.dim]
+    if hasattr(value, "as_list"):
+        return None if value.ndims is None else value.as_list()
+    if isinstance(value, (list, tuple)):
+        return [plain(each) for each in value]
+    if isinstance(value, float):
+        return float(f"{value:.6g}")
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def described(op, names=None):
+    """An op's type, the shapes of its inputs, and its attributes but for arrays and functions."""
+    if names is None:
+        names = [each.name for each in op.op_def.attr if each.type not in ("tensor", "func")]
+    attributes = {name: plain(op.get_attr(name)) for name in names}
+    return {
+        "type": op.type,
+        "inputs": [static_shape(x) for x in op.inputs],
+        "attributes": attributes,
+    }
+
+
 class Built:
     """A row in a graph of its own.
 

@@ -6,10 +6,20 @@ Run it from the project's root with that version's Python: `python -m tests.ops.
 import contextlib
 import gzip
 import json
+import re
 from pathlib import Path
 
 from tests.ops.catalogue import ROWS
-from tests.ops.observing import NAME, Built, digest, parameters, static_shape, takes_name
+from tests.ops.observing import (
+    NAME,
+    Built,
+    described,
+    digest,
+    parameters,
+    plain,
+    static_shape,
+    takes_name,
+)
 
 PATH = Path(__file__).with_name("recorded.json.gz")
 
@@ -23,6 +33,7 @@ def observe(tf, row):
         "shapes": [static_shape(y) for y in built.outputs],
         "sizes": [value.shape for value in values],
     }
+    found["ops"] = [described(y.op) for y in built.outputs]
     if "values" not in row.notes:
         found["values"] = [digest(value) for value in values]
     if takes_name(tf, row):
@@ -36,11 +47,43 @@ def observe(tf, row):
     return found
 
 
+def op_defs():
+    """TensorFlow's definition of each type that slimlite declares, in the form of a `Schema`."""
+    import tensorflow.compat.v1 as tf
+    from tensorflow.python.framework import op_def_registry
+
+    def argument(each):
+        kind = each.type_attr or each.type_list_attr or tf.as_dtype(each.type).name
+        return [each.name, kind, each.number_attr or None, bool(each.type_list_attr), each.is_ref]
+
+    def default(each):
+        if not each.HasField("default_value"):
+            return "required"
+        value, kind = each.default_value, each.type.replace("list(", "").rstrip(")")
+        field = {"int": "i", "float": "f", "bool": "b", "string": "s"}.get(kind, kind)
+        read = {"type": tf.as_dtype, "shape": tf.TensorShape}.get(kind, lambda item: item)
+        if each.type.startswith("list"):
+            return plain([read(item) for item in getattr(value.list, field)])
+        return None if kind in ("tensor", "func") else plain(read(getattr(value, field)))
+
+    package = Path(__file__).parents[2] / "slimlite"
+    words = set(re.findall(r"[A-Z]\w+", " ".join(x.read_text() for x in package.rglob("*.py"))))
+    return {
+        name: {
+            "inputs": [argument(each) for each in found.input_arg],
+            "outputs": [argument(each) for each in found.output_arg],
+            "attributes": {each.name: [each.type, default(each)] for each in found.attr},
+        }
+        for name, found in sorted(op_def_registry.get_registered_ops().items())
+        if name in words or name.startswith(("Scatter", "SparseApply"))
+    }
+
+
 def record():
     import tensorflow.compat.v1 as tf
     from tensorflow.python.util.tf_decorator import unwrap
 
-    recorded = {"rows": {}, "signatures": {}}
+    recorded = {"rows": {}, "signatures": {}, "op_defs": op_defs()}
     for row in ROWS.values():
         recorded["signatures"][row.path] = parameters(unwrap(row.resolve(tf))[1])
         if "tensorflow" not in row.notes:

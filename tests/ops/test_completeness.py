@@ -11,6 +11,7 @@ import slimlite.compat.v1 as tf
 from slimlite import ops
 from slimlite.ops import array, image, linalg, math, nn
 from slimlite.ops.arithmetic.reductions import Reduction
+from slimlite.ops.arrays.filling import BroadcastGradientArgs
 from slimlite.ops.base import Op
 from slimlite.ops.stateful.resources import ResourceHandle
 from tests.ops.catalogue import ROWS
@@ -20,6 +21,7 @@ from tests.ops.record import PATH
 RECORDED = json.loads(gzip.decompress(PATH.read_bytes()))
 # These give no tensor, are in every row, or are not in `tf`. Other tests here try them.
 WITHOUT_ROWS = {
+    "IndexedSlices",
     "broadcast_static_shape",
     "constant_value",
     "placeholder",
@@ -48,6 +50,7 @@ def op_classes(base=Op):
             each.__module__.startswith("slimlite.ops")
             and each.compute is not Op.compute
             and each is not Reduction
+            and "compute" in vars(each)
         ):
             yield each
         yield from op_classes(each)
@@ -62,6 +65,7 @@ def test_every_op_type_is_built_by_a_row_or_by_its_gradients():
     # Only optimizers build their steps, and tests/training holds each to TensorFlow.
     missing = {each for each in op_classes() if not each.__module__.endswith(".optimizer_steps")}
     missing.discard(ResourceHandle)  # A base, though it has the kernel.
+    missing.discard(BroadcastGradientArgs)  # It is in graph files, and test_schemas runs it.
 
     def brings_news(graph):
         types = {type(op.definition) for op in graph.get_operations()} & missing

@@ -36,7 +36,7 @@ _ADVICE = {
         "There are no queues, readers or tf.data. Load batches with NumPy and feed them to "
         "placeholders."
     ),
-    r"sparse(?!_softmax)|IndexedSlices|ragged": (
+    r"sparse(?!_softmax)|ragged": (
         "There are no sparse tensors. Use dense ones, with tf.gather and tf.scatter_nd."
     ),
     r"string|regex|substr|reduce_join|base64": (

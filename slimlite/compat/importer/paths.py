@@ -376,7 +376,6 @@ PATHS = {
 """Each path's contents, or a reference to the module that it is another name for."""
 
 MENTIONED = [
-    "tensorflow.IndexedSlices",
     "tensorflow.RaggedTensor",
     "tensorflow.SparseTensor",
     "tensorflow.SparseTensorValue",
@@ -386,7 +385,6 @@ MENTIONED = [
     "tensorflow.contrib.tpu",
     "tensorflow.keras",
     "tensorflow.nn.rnn_cell",
-    "tensorflow.python.framework.ops.IndexedSlices",
     "tensorflow.python.ops.variables.PartitionedVariable",
     "tf_slim.data_decoder",
     "tf_slim.data_provider",

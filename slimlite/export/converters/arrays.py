@@ -8,6 +8,27 @@ import numpy as np
 
 from slimlite.export.builder import Unsupported, Value
 from slimlite.export.converters.table import converts
+from slimlite.ops.arrays.filling import BroadcastTo, Fill, OneHot, Range
+from slimlite.ops.arrays.grids import LinSpace
+from slimlite.ops.arrays.indexing import GatherV2, Slice, StridedSlice, UnsortedSegmentSum
+from slimlite.ops.arrays.joining import ConcatV2, Pack, Split, SplitV, Unpack
+from slimlite.ops.arrays.padding import MirrorPad, Pad, PadV2
+from slimlite.ops.arrays.reshaping import ExpandDims, Reshape, ReverseV2, Squeeze, Tile, Transpose
+from slimlite.ops.arrays.scattering import GatherNd, ScatterNd
+from slimlite.ops.arrays.selection import Where
+from slimlite.ops.arrays.slices import Densify
+from slimlite.ops.core.sources import (
+    EnsureShape,
+    Identity,
+    IdentityN,
+    PlaceholderWithDefault,
+    Rank,
+    Shape,
+    Size,
+    StopGradient,
+)
+from slimlite.ops.flow.checks import CheckNumerics
+from slimlite.ops.stateful.random import RandomStandardNormal, RandomUniform
 
 __all__: list[str] = []
 
@@ -24,44 +45,45 @@ def _not_half(x: Value) -> Value:
     return x.cast(np.float32) if x.dtype == np.float16 else x
 
 
-@converts("Identity", "StopGradient", "PlaceholderWithDefault", "EnsureShape", "CheckNumerics")
+@converts(Identity, StopGradient, PlaceholderWithDefault, EnsureShape, CheckNumerics)
 def _identity(op: Any, x: Value) -> Value:
     return x
 
 
-@converts("IdentityN")
+@converts(IdentityN)
 def _identities(op: Any, *inputs: Value) -> list[Value]:
-    return list(inputs[: getattr(op, "results", None)])
+    return list(inputs)
 
 
-@converts("Shape")
+@converts(Shape)
 def _shape(op: Any, x: Value) -> Value:
     stored = x.builder.add("Shape", x)
     return stored if x.order is None else stored.apply("Gather", np.argsort(x.order))
 
 
-@converts("Size")
+@converts(Size)
 def _size(op: Any, x: Value) -> Value:
     return x.builder.add("Size", x)
 
 
-@converts("Rank")
+@converts(Rank)
 def _rank(op: Any, x: Value) -> Value:
     return x.builder.add("Size", x.builder.add("Shape", x))
 
 
-@converts("Reshape")
+@converts(Reshape)
 def _reshape(op: Any, x: Value, shape: Value) -> Value:
-    empty = shape.array is not None and not shape.array.all()
-    return x.arranged().apply("Reshape", _sizes(shape), allowzero=int(empty))
+    # Without allowzero, a size of 0 would mean the input's size.
+    may_be_zero = shape.array is None or not shape.array.all()
+    return x.arranged().apply("Reshape", _sizes(shape), allowzero=int(may_be_zero))
 
 
-@converts("ExpandDims")
+@converts(ExpandDims)
 def _expand_dims(op: Any, x: Value, axis: Value) -> Value:
     return x.arranged().apply("Unsqueeze", axis.numbers("axis"))
 
 
-@converts("Squeeze")
+@converts(Squeeze)
 def _squeeze(op: Any, x: Value) -> Value:
     if not op.squeeze_dims:
         return x.arranged().apply("Squeeze")
@@ -69,24 +91,24 @@ def _squeeze(op: Any, x: Value) -> Value:
     return x.apply("Squeeze", axes).ordered(x.order_without(op.squeeze_dims))
 
 
-@converts("Transpose")
+@converts(Transpose)
 def _transpose(op: Any, x: Value, order: Value) -> Value:
     perm = order.numbers("permutation")
     return x.ordered([perm.index(axis) for axis in x.order or range(len(perm))])
 
 
-@converts("Tile")
+@converts(Tile)
 def _tile(op: Any, x: Value, multiples: Value) -> Value:
     return x.apply("Tile", x.builder.vector(x.permuted(multiples.entries())))
 
 
-@converts("ConcatV2")
+@converts(ConcatV2)
 def _concat(op: Any, *inputs: Value) -> Value:
     (first, *rest), _ = inputs[0].builder.aligned(inputs[:-1])
     return first.apply("Concat", *rest, axis=first.stored(*inputs[-1].numbers("axis")))
 
 
-@converts("Pack")
+@converts(Pack)
 def _pack(op: Any, *parts: Value) -> Value:
     expanded = (each.arranged().apply("Unsqueeze", [op.axis]) for each in parts)
     return parts[0].builder.add("Concat", *expanded, axis=op.axis)
@@ -96,19 +118,19 @@ def _picked(x: Value, axis: int, index: int | Value) -> Value:
     return x.apply("Gather", index, axis=x.stored(axis)).ordered(x.order_without([axis]))
 
 
-@converts("Unpack")
+@converts(Unpack)
 def _unpack(op: Any, x: Value) -> list[Value]:
     return [_picked(x, op.axis, index) for index in range(op.num)]
 
 
-@converts("Split")
+@converts(Split)
 def _split(op: Any, along: Value, x: Value) -> list[Value]:
     axis = x.stored(*along.numbers("axis"))
     parts = x.builder.add_several("Split", op.num, x, axis=axis, num_outputs=op.num)
     return [each.ordered(x.order) for each in parts]
 
 
-@converts("SplitV")
+@converts(SplitV)
 def _split_v(op: Any, x: Value, lengths: Value, along: Value) -> list[Value]:
     (axis,), given = along.numbers("axis"), lengths.cast(np.int64)
     rest = x.size(axis) - given.maximum(0).apply("ReduceSum")
@@ -126,11 +148,21 @@ def _sliced(x: Value, cuts: dict[int, slice]) -> Value:
         if cut.start is not None or cut.stop is not None or step != 1:
             start = (0 if step > 0 else -1) if cut.start is None else cut.start
             stop = (_FAR if step > 0 else -_FAR) if cut.stop is None else cut.stop
+            if step < 0 and (isinstance(start, Value) or start < -1):
+                # ONNX would move a start that lies before the first element onto it.
+                before = start + x.size(axis) < 0
+                stop = (
+                    x.builder.where(before, 0, x.builder.constant(stop))
+                    if isinstance(before, Value)
+                    else 0
+                    if before
+                    else stop
+                )
             rows.append((start, stop, x.stored(axis), step))
     return x.apply("Slice", *map(x.builder.vector, zip(*rows))) if rows else x
 
 
-@converts("StridedSlice")
+@converts(StridedSlice)
 def _strided_slice(op: Any, x: Value, *bounds: Value) -> Value:
     index = list(op.index(*(each.entries() for each in bounds)))
     gap = next(place for place, entry in enumerate(index) if entry is ...)
@@ -150,7 +182,7 @@ def _strided_slice(op: Any, x: Value, *bounds: Value) -> Value:
     return y.arranged().apply("Unsqueeze", new) if new else y
 
 
-@converts("Slice")
+@converts(Slice)
 def _slice(op: Any, x: Value, begin: Value, size: Value) -> Value:
     def stop(start: Any, length: Any) -> Any:
         if isinstance(length, Value):
@@ -161,27 +193,31 @@ def _slice(op: Any, x: Value, begin: Value, size: Value) -> Value:
     return _sliced(x, {axis: slice(start, stop(start, n)) for axis, (start, n) in pairs})
 
 
-@converts("ReverseV2")
+@converts(ReverseV2)
 def _reverse(op: Any, x: Value, axes: Value) -> Value:
     return _sliced(x, dict.fromkeys(axes.numbers("axes"), slice(None, None, -1)))
 
 
-@converts("GatherV2")
+@converts(GatherV2)
 def _gather(op: Any, x: Value, indices: Value, along: Value) -> Value:
     (axis,) = along.numbers("axis")
     x = x if indices.sizes is not None and indices.rank == 1 else x.arranged()
     return x.apply("Gather", indices.arranged().cast(np.int64), axis=x.stored(axis))
 
 
-@converts("GatherNd")
+@converts(GatherNd)
 def _gather_nd(op: Any, x: Value, indices: Value) -> Value:
     return x.arranged().apply("GatherND", indices.arranged().cast(np.int64))
 
 
-@converts("Pad", "PadV2", "MirrorPad")
+@converts(Pad, PadV2, MirrorPad)
 def _pad(op: Any, x: Value, paddings: Value, *value: Value) -> Value:
     graph, amounts = x.builder, paddings.entries()
-    before, after, mode = amounts[::2], amounts[1::2], getattr(op, "mode", "constant").lower()
+    before, after, mode = (
+        amounts[::2],
+        amounts[1::2],
+        op.mode.lower() if type(op) is MirrorPad else "constant",
+    )
     if not amounts:
         return x
     if mode != "symmetric":
@@ -198,23 +234,23 @@ def _pad(op: Any, x: Value, paddings: Value, *value: Value) -> Value:
     return y
 
 
-@converts("Fill")
+@converts(Fill)
 def _fill(op: Any, dims: Value, value: Value) -> Value:
     return value.apply("Expand", _sizes(dims))
 
 
-@converts("BroadcastTo")
+@converts(BroadcastTo)
 def _broadcast_to(op: Any, x: Value, shape: Value) -> Value:
     return x.arranged().apply("Expand", _sizes(shape))
 
 
-@converts("Range")
+@converts(Range)
 def _range(op: Any, start: Value, limit: Value, delta: Value) -> Value:
     start, limit, delta = map(_not_half, (start, limit, delta))
     return start.apply("Range", limit, delta)
 
 
-@converts("LinSpace")
+@converts(LinSpace)
 def _linspace(op: Any, start: Value, stop: Value, num: Value) -> Value:
     last = num.cast(start.dtype) - 1
     steps = start.builder.add("Range", 0, num.cast(np.int64), 1).cast(start.dtype)
@@ -229,12 +265,12 @@ def _scattered(places: Value, updates: Value, shape: Value) -> Value:
     return zeros.apply("ScatterND", places, updates, reduction="add")
 
 
-@converts("ScatterNd")
+@converts(ScatterNd)
 def _scatter_nd(op: Any, indices: Value, updates: Value, shape: Value) -> Value:
     return _scattered(indices.arranged().cast(np.int64), updates, _sizes(shape))
 
 
-@converts("UnsortedSegmentSum")
+@converts(UnsortedSegmentSum)
 def _segment_sum(op: Any, data: Value, ids: Value, count: Value) -> Value:
     rest = [data.size(axis) for axis in range(ids.rank, data.rank)]
     shape = data.builder.vector([count.cast(np.int64) + 1, *rest])
@@ -243,7 +279,14 @@ def _segment_sum(op: Any, data: Value, ids: Value, count: Value) -> Value:
     return _scattered(places, data, shape).apply("Slice", [0], [-1])
 
 
-@converts("OneHot")
+@converts(Densify)
+def _densify(op: Any, rows: Value, indices: Value, *shape: Value) -> Value:
+    if not shape:
+        raise Unsupported("it has no dense_shape")
+    return _scatter_nd(op, indices.apply("Unsqueeze", [-1]), rows, shape[0])
+
+
+@converts(OneHot)
 def _one_hot(op: Any, indices: Value, depth: Value, on: Value, off: Value) -> Value:
     # ONNX's own OneHot counts negative indices from the end; here they give a row of `off`.
     graph = indices.builder
@@ -256,12 +299,12 @@ def _one_hot(op: Any, indices: Value, depth: Value, on: Value, off: Value) -> Va
     return y.ordered([*(each for each in range(indices.rank + 1) if each != axis), axis])
 
 
-@converts("Where")
+@converts(Where)
 def _where(op: Any, condition: Value) -> Value:
     return condition.arranged().cast(bool).apply("NonZero").ordered((1, 0))
 
 
-@converts("RandomUniform", "RandomStandardNormal")
+@converts(RandomUniform, RandomStandardNormal)
 def _random(op: Any, shape: Value) -> Value:
-    kind = "RandomUniformLike" if op.type == "RandomUniform" else "RandomNormalLike"
+    kind = "RandomUniformLike" if type(op) is RandomUniform else "RandomNormalLike"
     return shape.builder.add("Expand", np.float32(0), _sizes(shape)).apply(kind)

@@ -16,10 +16,10 @@ from slimlite.export.builder import Builder, Value
 from slimlite.export.converters.table import converts
 from slimlite.export.converters.windows import as_image
 from slimlite.kernels.plain.resize import Sampling, sources
+from slimlite.ops.vision.resize import InterpolationGrad, Resize, ResizeAreaGrad, ResizeGrad
 
 __all__: list[str] = []
 
-_METHODS = ("NearestNeighbor", "Bilinear", "Bicubic", "Area")
 _CUBIC_STEPS = 1024
 
 
@@ -86,7 +86,7 @@ def _repeats(old: Any, new: Any, how: Sampling) -> bool:
     return np.array_equal(sources(old, new, how)[0][:, 0], np.arange(new) // (new // old))
 
 
-@converts(*(f"Resize{method}" for method in _METHODS))
+@converts(Resize)
 def _resize(op: Any, x: Value, size: Value) -> Value:
     graph, how, wanted = x.builder, op.sampling, size.entries()
     lengths: list[Any] = [x.size(1), x.size(2)]
@@ -117,10 +117,11 @@ def _resize(op: Any, x: Value, size: Value) -> Value:
     return y
 
 
-@converts(*(f"Resize{method}Grad" for method in _METHODS))
+@converts(InterpolationGrad, ResizeAreaGrad, ResizeGrad)
 def _resize_gradient(op: Any, dy: Value, size: Value) -> Value:
     graph, y = dy.builder, dy
-    for axis, old, order in zip((1, 2), size.entries(), ((0, 3, 2, 1), (0, 3, 1, 2))):
+    lengths = [size.size(1), size.size(2)] if type(op) is InterpolationGrad else size.entries()
+    for axis, old, order in zip((1, 2), lengths, ((0, 3, 2, 1), (0, 3, 1, 2))):
         indices, weights = _sources(graph, old, dy.size(axis), op.sampling)
         hits = indices.apply("Unsqueeze", [2]).equals(graph.add("Range", 0, old, 1))
         shares = hits.cast(dy.dtype) * weights.cast(dy.dtype).apply("Unsqueeze", [2])

@@ -1,4 +1,4 @@
-"""The converter of each op type."""
+"""The converter of each op."""
 
 from __future__ import annotations
 
@@ -11,18 +11,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 NO_FLOAT64 = "ONNX runtimes lack it in float64; build the model in float32"
 
-CONVERTERS: dict[str, Callable[..., Any]] = {}
+CONVERTERS: dict[type, Callable[..., Any]] = {}
 """`converter(definition, *inputs)` gives a `Value` for each output, or raises `Unsupported`.
 
-Integers narrower than int32 may arrive widened. Its results are cast to the op's dtypes.
+Unless the op only moves elements, integers arrive as int32 or int64.
+Its results are cast to the op's dtypes.
 """
 
 
-def converts(*op_types: str) -> Callable[[F], F]:
-    """Register a function as the converter of these op types."""
+def converts(*kinds: type) -> Callable[[F], F]:
+    """Register a function as the converter of exactly these op classes."""
 
     def register(function: F) -> F:
-        CONVERTERS.update(dict.fromkeys(op_types, function))
+        CONVERTERS.update(dict.fromkeys(kinds, function))
         return function
 
     return register

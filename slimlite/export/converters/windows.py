@@ -11,6 +11,8 @@ from slimlite.export.builder import Unsupported, Value, channels_first
 from slimlite.export.converters.table import NO_FLOAT64, converts
 from slimlite.graph.sizes import defined
 from slimlite.kernels.window import Window
+from slimlite.ops.neural.convolution import Conv, ConvBackpropInput
+from slimlite.ops.neural.pooling import AvgPool, MaxPool
 
 __all__ = ["as_image"]
 
@@ -80,10 +82,21 @@ def _kernel(op: Any, weights: Value, channels: int | Value) -> tuple[Value, Wind
             weights = weights.builder.constant(weights.array.reshape(shape))
     attributes = {"kernel_shape": size, "strides": window.stride, "dilations": window.rate}
     weights = weights.arranged((rank - 1, rank - 2, *range(rank - 2)))
+    if isinstance(channels, Value) and not op.depthwise and sizes[-1] > 1:
+        weights = _ungrouped(weights, sizes, channels)
     return weights, window, {**attributes, "group": groups}
 
 
-@converts("Conv2D", "Conv3D", "DepthwiseConv2dNative")
+def _ungrouped(weights: Value, sizes: Sequence[int], channels: Value) -> Value:
+    """Weights for all the channels, with zeros between groups. ONNX must know their number."""
+    graph, (*window, inputs, filters) = weights.builder, sizes
+    places = graph.add("Range", 0, channels, 1)
+    of_filter = graph.constant(np.arange(filters)[:, None]) * (channels / inputs) / filters
+    same = of_filter.equals(places / inputs).apply("Unsqueeze", list(range(2, 2 + len(window))))
+    return graph.where(same, weights.apply("Gather", places % inputs, axis=1), 0)
+
+
+@converts(Conv)
 def _convolution(op: Any, x: Value, weights: Value) -> Value:
     x = _input(op, x)
     weights, window, attributes = _kernel(op, weights, x.size(op.data_format.index("C")))
@@ -94,7 +107,7 @@ def _convolution(op: Any, x: Value, weights: Value) -> Value:
     )
 
 
-@converts("Conv2DBackpropInput", "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput")
+@converts(ConvBackpropInput)
 def _transposed_convolution(op: Any, sizes: Value, weights: Value, x: Value) -> Value:
     x, graph, shape = _input(op, x), x.builder, sizes.entries()
     weights, window, attributes = _kernel(op, weights, shape[op.data_format.index("C")])
@@ -115,7 +128,7 @@ def _transposed_convolution(op: Any, sizes: Value, weights: Value, x: Value) -> 
     return x.apply("ConvTranspose", weights, pads=pads, output_padding=spare, **attributes)
 
 
-@converts("MaxPool", "MaxPool3D")
+@converts(MaxPool)
 def _max_pool(op: Any, x: Value) -> Value:
     x, window = _input(op, x), op.pool_window
     if x.dtype.kind != "f" and x.dtype.itemsize > 2:
@@ -129,7 +142,7 @@ def _max_pool(op: Any, x: Value) -> Value:
     )
 
 
-@converts("AvgPool", "AvgPool3D")
+@converts(AvgPool)
 def _avg_pool(op: Any, x: Value) -> Value:
     x, window, graph = _input(op, x), op.pool_window, x.builder
     lengths = _lengths(op, x)

@@ -81,10 +81,17 @@ class NativeBackend(TunedBackend):
             return super().transposed(weights, window, bias, activation, reused)
         return kernel
 
-    def affine(self, scale: Array | None, bias: Array | None, activation: Activation) -> Prepared:
-        if any(term is not None and not np.size(term) for term in (scale, bias, activation.slope)):
-            return super().affine(scale, bias, activation)
-        return columns.affine(self.engine, scale, bias, activation)
+    def affine(
+        self,
+        scale: Array | None,
+        bias: Array | None,
+        activation: Activation,
+        center: Array | None = None,
+    ) -> Prepared:
+        terms = center, scale, bias, activation.slope
+        if any(term is not None and not np.size(term) for term in terms):
+            return super().affine(scale, bias, activation, center)
+        return columns.affine(self.engine, center, scale, bias, activation)
 
     def filter_grad(self, x: Array, dy: Array, window: Window, out: Array) -> None:
         channels, filters = out.shape[2:]

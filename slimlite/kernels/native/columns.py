@@ -25,21 +25,25 @@ def group_count(engine: Engine, values: int, most: int) -> int:
 
 
 def affine(
-    engine: Engine, scale: Array | None, bias: Array | None, activation: Activation
+    engine: Engine,
+    center: Array | None,
+    scale: Array | None,
+    bias: Array | None,
+    activation: Activation,
 ) -> Prepared:
-    """`activation(x * scale + bias + residual)`."""
-    terms = [scale, bias, activation.slope]
+    """`activation((x - center) * scale + bias + residual)`."""
+    terms = [center, scale, bias, activation.slope]
     channels = max((np.size(term) for term in terms if term is not None), default=1)
     # Few channels are repeated into a row of whole vectors.
     period = channels if channels >= _SHORTEST_ROW else math.lcm(channels, 16)
     period *= -(-_SHORTEST_ROW // period)
-    scale, bias, slope = (None if term is None else np.resize(term, period) for term in terms)
-    factors = None if scale is None else padded(scale, period)
+    center, scale, bias, slope = (x if x is None else np.resize(x, period) for x in terms)
+    center, factors = (x if x is None else padded(x, period) for x in (center, scale))
     finish = finish_of(bias, activation._replace(slope=slope), period)
 
     def kernel(x: Array, residual: Array | None, out: Array) -> None:
         x, residual = dense(x), None if residual is None else dense(residual)
-        _kernels.affine(engine, period, None, factors, finish, x, residual, None, None, None, out)
+        _kernels.affine(engine, period, center, factors, finish, x, residual, None, None, None, out)
 
     return kernel
 

@@ -67,8 +67,14 @@ class TunedBackend(Backend):
     ) -> Prepared:
         return Transposed(weights, window, Epilogue(bias, activation), reused, self.threads)
 
-    def affine(self, scale: Array | None, bias: Array | None, activation: Activation) -> Prepared:
-        return Affine(scale, Epilogue(bias, activation), self.threads)
+    def affine(
+        self,
+        scale: Array | None,
+        bias: Array | None,
+        activation: Activation,
+        center: Array | None = None,
+    ) -> Prepared:
+        return Affine(center, scale, Epilogue(bias, activation), self.threads)
 
     def filter_grad(self, x: Array, dy: Array, window: Window, out: Array) -> None:
         if not (x.size and dy.size):

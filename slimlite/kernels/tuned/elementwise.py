@@ -122,10 +122,13 @@ def row_tiles(rows: int, channels: int, threads: int) -> tuple[slice, ...]:
 
 
 class Affine:
-    """`activation(x * scale + bias + residual)`, with a scale and a bias for each channel."""
+    """`activation((x - center) * scale + bias + residual)`, with terms for each channel."""
 
-    def __init__(self, scale: Array | None, epilogue: Epilogue, threads: int) -> None:
-        self._scale = None if scale is None else Repeated(scale)
+    def __init__(
+        self, center: Array | None, scale: Array | None, epilogue: Epilogue, threads: int
+    ) -> None:
+        pairs = (np.subtract, center), (np.multiply, scale)
+        self._steps = [(ufunc, Repeated(term)) for ufunc, term in pairs if term is not None]
         self._epilogue, self._threads = epilogue, threads
 
     def __call__(self, x: Array, residual: Array | None, out: Array) -> None:
@@ -137,11 +140,11 @@ class Affine:
 
         def compute(rows: slice) -> None:
             y, extra = out[rows], None if added is None else added[rows]
-            if self._scale is None:
-                self._epilogue.apply(y, extra, x[rows])
-            else:
-                self._scale.apply(np.multiply, x[rows].ravel(), y.ravel())
-                self._epilogue.apply(y, extra)
+            source = x[rows]
+            for ufunc, term in self._steps:
+                term.apply(ufunc, source.ravel(), y.ravel())
+                source = y
+            self._epilogue.apply(y, extra, None if self._steps else source)
 
         threads = threads_for(4 * out.size, self._threads)
         for_each(compute, row_tiles(len(out), out.shape[1], threads), threads)

@@ -11,9 +11,9 @@ import numpy as np
 
 from slimlite._types import Array
 from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, dtypes, name_scope
-from slimlite.graph.sizes import Sizes, broadcast, merge
+from slimlite.graph.sizes import Sizes, broadcast, compatible, merge
 from slimlite.kernels.plain.pointwise import CURVES
-from slimlite.ops.arrays import selection
+from slimlite.ops.arrays import selection, slices
 from slimlite.ops.base import Op, convert_to_tensor, convert_together, declare
 from slimlite.ops.core import sources
 
@@ -133,6 +133,7 @@ class Elementwise(Op):
     """An op whose inputs are broadcast together."""
 
     broadcasts = True
+    views = False
 
     def shape(self, *inputs: Spec) -> Sizes:
         return broadcast(each.sizes for each in inputs)
@@ -372,18 +373,30 @@ def clip_by_value(
 ) -> Tensor:
     """Limit each element to a range."""
     with name_scope(name, "clip_by_value", [t, clip_value_min, clip_value_max]) as scope:
-        return maximum(minimum(t, clip_value_max), clip_value_min, name=scope)
+        x = convert_to_tensor(t)
+
+        def clipped(values: Tensor) -> Tensor:
+            y = maximum(minimum(values, clip_value_max), clip_value_min, name=scope)
+            if not compatible(y.sizes, values.sizes):
+                raise ValueError(
+                    f"{scope[:-1]}: the limits would broadcast {x.name}, of shape {values.shape}, "
+                    f"to {y.shape}."
+                )
+            return y
+
+        return slices.changed(x, clipped)
 
 
 @declare("AddN(inputs: N*T) -> sum: T")
 class AddN(Op):
     accepts = NUMBERS
+    views = False
 
     def shape(self, *terms: Spec) -> Sizes:
         return functools.reduce(merge, (term.sizes for term in terms))
 
     def compute(self, *terms: Array) -> Array:
-        return functools.reduce(np.add, terms)
+        return functools.reduce(np.add, terms) if len(terms) > 1 else terms[0].copy()
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         return [dy] * len(op.inputs)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from slimlite.graph import Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import normalize_axis
 from slimlite.ops.arithmetic import elementwise, reductions
 from slimlite.ops.arithmetic.reductions import reduce_max, reduce_sum
-from slimlite.ops.arrays import joining, reshaping, selection
+from slimlite.ops.arrays import joining, reshaping, selection, slices
 from slimlite.ops.base import convert_to_tensor, either, static_ints
 from slimlite.ops.core import sources
 from slimlite.ops.neural import normalization
@@ -93,7 +94,7 @@ def normalize(
 
 def global_norm(t_list: Iterable[TensorLike], name: str | None = None) -> Tensor:
     """The Euclidean norm of all the elements of several tensors. Any None is skipped."""
-    tensors = [each for each in t_list if each is not None]
+    tensors = [slices.stored(each) for each in t_list if each is not None]
     with name_scope(name, "global_norm", tensors):
         halves = joining.stack([normalization.l2_loss(each) for each in tensors])
         return elementwise.sqrt(reduce_sum(halves) * 2, name="global_norm")
@@ -104,12 +105,14 @@ def clip_by_norm(
 ) -> Tensor:
     """Scale `t` down so that its Euclidean norm over `axes` is at most `clip_norm`."""
     with name_scope(name, "clip_by_norm", [t, clip_norm]) as scope:
-        x = convert_to_tensor(t)
+        whole = convert_to_tensor(t)
+        x = slices.stored(whole)
         squares = reduce_sum(x * x, axes, True)
         positive = squares > 0  # The root of zero would have an infinite gradient.
         root = elementwise.sqrt(selection.where_v2(positive, squares, 1))
         length = selection.where_v2(positive, root, squares)
-        return elementwise.realdiv(x * clip_norm, elementwise.maximum(length, clip_norm), scope)
+        y = elementwise.realdiv(x * clip_norm, elementwise.maximum(length, clip_norm), scope)
+        return slices.changed(whole, lambda _: y)
 
 
 def clip_by_average_norm(t: TensorLike, clip_norm: TensorLike, name: str | None = None) -> Tensor:
@@ -117,6 +120,10 @@ def clip_by_average_norm(t: TensorLike, clip_norm: TensorLike, name: str | None 
     with name_scope(name, "clip_by_average_norm", [t, clip_norm]) as scope:
         x = convert_to_tensor(t)
         return clip_by_norm(x, sources.cast(sources.size(x), x.dtype) * clip_norm, name=scope)
+
+
+def _scaled(scale: Tensor, name: str, x: Tensor) -> Tensor:
+    return elementwise.multiply(x, scale, name=name)
 
 
 def clip_by_global_norm(
@@ -138,7 +145,7 @@ def clip_by_global_norm(
         scale = limit * elementwise.minimum(1 / length, 1 / limit)
         scale = selection.where_v2(elementwise.is_finite(length), scale, math.nan)
         clipped = [
-            None if x is None else elementwise.multiply(x, scale, name=f"{scope}_{index}")
+            None if x is None else slices.changed(x, partial(_scaled, scale, f"{scope}_{index}"))
             for index, x in enumerate(tensors)
         ]
         return clipped, length

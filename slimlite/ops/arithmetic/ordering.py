@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from slimlite.graph.sizes import Sizes, merge, with_rank
 from slimlite.ops.arithmetic import reductions
 from slimlite.ops.arrays import filling, indexing, reshaping
 from slimlite.ops.arrays.reshaping import invert_permutation
-from slimlite.ops.base import Op, convert_to_tensor, known_shape, static_ints
+from slimlite.ops.base import Op, convert_to_tensor, declare, known_shape, static_ints
 from slimlite.ops.core import sources
 
 __all__ = [
@@ -52,13 +53,23 @@ def _flat_places(x: Tensor, indices: Tensor) -> Tensor:
     return indices + reshaping.reshape(starts, rows)[..., None]
 
 
+@declare("TopKV2(input: T, k: int32; hint sorted=True) -> values: T, indices: int32")
 class TopKV2(Op):
     """The first `k` along the last axis. Equal elements keep their order."""
 
-    largest: bool
+    largest: bool = True
     signature = "TI"
     accepts = "fiu"
     several = True
+
+    def lowered(self, *inputs: Tensor) -> list[Tensor] | None:
+        if self.largest:
+            return None
+        x, k = inputs
+        wide = sources.to_int64(x) if x.dtype.is_integer else x
+        flip = -1 if x.dtype.is_integer else 0  # The lowest integer has no negative.
+        values, indices = top_k(flip - wide, k)
+        return [sources.cast(flip - values, x.dtype), indices]
 
     def output_dtype(self, *inputs: DType) -> list[DType]:
         return [inputs[0], dtypes.int32]
@@ -87,6 +98,11 @@ def top_k(
 ) -> TopK:
     """The `k` largest values along the last axis, and their indices. They are always sorted."""
     return TopK(*TopKV2(True).build(input, k, name=name).outputs)
+
+
+@declare("TopK(input: T; k: int, hint sorted=True) -> values: T, indices: int32")
+def _top_k_v1(x: Tensor, k: int) -> TopK:
+    return top_k(x, k)
 
 
 def _sorted(values: TensorLike, axis: TensorLike, direction: str, output: int) -> Tensor:
@@ -118,6 +134,7 @@ def argsort(
         return _sorted(values, axis, direction, 1)
 
 
+@declare("InTopKV2(predictions: float32, targets: T, k: T; T=int32) -> precision: bool")
 class InTopKV2(Op):
     signature = "TII"
     accepts = "f"
@@ -135,6 +152,7 @@ class InTopKV2(Op):
         return valid & np.isfinite(predictions).all(1) & ((predictions > own).sum(1) < k)
 
 
+@declare("InTopK(predictions: float32, targets: T; k: int, T=int32) -> precision: bool")
 def in_top_k(
     predictions: TensorLike, targets: TensorLike, k: TensorLike, name: str | None = None
 ) -> Tensor:
@@ -143,13 +161,29 @@ def in_top_k(
         return InTopKV2()(predictions, targets, k, name=name)
 
 
+@declare(
+    "LowerBound(sorted_inputs: T, values: T; out_type as dtype=int32) -> output: out_type",
+    "UpperBound(sorted_inputs: T, values: T; out_type as dtype=int32) -> output: out_type",
+)
 class SearchSorted(sources.Typed):
     side: Any
     accepts = "fiu"
 
-    @property
-    def type(self) -> str:
+    @classmethod
+    def from_node(
+        cls, op_type: str, inputs: Sequence[Tensor], attributes: dict[str, Any], name: str | None
+    ) -> Operation:
+        side = "left" if op_type == "LowerBound" else "right"
+        return cls(attributes["dtype"], side).build(*inputs, name=name)
+
+    def declared_type(self) -> str:
         return "LowerBound" if self.side == "left" else "UpperBound"
+
+    def lowered(self, *inputs: Tensor) -> list[Tensor] | None:
+        if all(x.shape.rank == 2 for x in inputs):
+            return None
+        rows = (reshaping.reshape(x, [-1, sources.shape(x)[-1]]) for x in inputs)
+        return [reshaping.reshape(self(*rows), sources.shape(inputs[1]))]
 
     def shape(self, edges: Spec, values: Spec) -> Sizes:
         if edges.sizes is not None and values.sizes is not None:
@@ -201,6 +235,7 @@ class Counted(NamedTuple):
     count: Tensor  # type: ignore[assignment]
 
 
+@declare("UniqueWithCounts(x: T; out_idx=int32) -> y: T, idx: out_idx, count: out_idx")
 class UniqueWithCounts(Op):
     out_idx: DType
     several = True
@@ -217,9 +252,21 @@ class UniqueWithCounts(Op):
         return [values[order], np.argsort(order)[places], counts[order]]
 
 
+@declare("Unique(x: T; out_idx=int32) -> y: T, idx: out_idx")
+class Unique(UniqueWithCounts):
+    def output_dtype(self, *inputs: DType) -> list[DType]:
+        return super().output_dtype(*inputs)[:2]
+
+    def shape(self, x: Spec) -> list[Sizes]:
+        return super().shape(x)[:2]
+
+    def compute(self, x: Array) -> list[Array]:
+        return super().compute(x)[:2]
+
+
 def unique(x: TensorLike, out_idx: DTypeLike = "int32", name: str | None = None) -> Distinct:
     """A vector's distinct values in order of appearance, and each element's index among them."""
-    return Distinct(*unique_with_counts(x, out_idx, name or "Unique")[:2])
+    return Distinct(*Unique(as_dtype(out_idx)).build(x, name=name).outputs)
 
 
 def unique_with_counts(
@@ -234,6 +281,7 @@ class Difference(NamedTuple):
     idx: Tensor
 
 
+@declare("ListDiff(x: T, y: T; out_idx=int32) -> out: T, idx: out_idx")
 class ListDiff(Op):
     out_idx: DType
     several = True

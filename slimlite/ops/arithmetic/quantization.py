@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from slimlite._types import Array
-from slimlite.graph import Operation, Tensor, TensorLike, name_scope
+from slimlite.graph import Operation, Spec, Tensor, TensorLike
+from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.ops.arithmetic import elementwise, special
 from slimlite.ops.arrays import selection
-from slimlite.ops.base import Op, convert_to_tensor, convert_together
-from slimlite.ops.core import sources
+from slimlite.ops.base import Op, convert_to_tensor, convert_together, declare
 
 __all__ = [
     "fake_quant_with_min_max_args",
@@ -20,43 +20,75 @@ __all__ = [
 ]
 
 
+@declare(
+    "FakeQuantWithMinMaxVars(inputs: float32, min: float32, max: float32; num_bits=8, "
+    "narrow_range=False) -> outputs: float32",
+    "FakeQuantWithMinMaxVarsPerChannel(inputs: float32, min: float32, max: float32; num_bits=8, "
+    "narrow_range=False) -> outputs: float32",
+)
 class FakeQuant(Op):
-    """Takes the values, then the lowest and the highest level, which broadcast against them."""
+    """Takes the values, then the lowest and the highest level: scalars, or one for each channel."""
 
-    steps: int
+    num_bits: int
+    narrow_range: bool
     accepts = "f"
     broadcasts = True
+    views = False
 
-    def compute(self, x: Array, low: Array, high: Array) -> Any:
+    @property
+    def steps(self) -> int:
+        """The number of levels, less one."""
+        return (1 << self.num_bits) - 1 - self.narrow_range
+
+    def shape(self, x: Spec, *limits: Spec) -> Sizes:
+        if not 2 <= self.num_bits <= 16:
+            raise ValueError(f"num_bits must be between 2 and 16, not {self.num_bits}.")
+        wanted = () if self._version is None else x.sizes and x.sizes[-1:]
+        if not all(compatible(each.sizes, wanted) for each in limits):
+            raise ValueError(f"min and max must have shape {show(wanted)}.")
+        return x.sizes
+
+    def compute(self, x: Array, *limits: Array) -> Array:
+        low, high = limits
         scale = (high - low) / self.steps
+        # The range is nudged so that zero is a level.
+        zero = np.floor(np.clip(-low / scale, 0, self.steps) + 0.5)
+        low, high = -zero * scale, (self.steps - zero) * scale
         levels = np.floor((np.clip(x, low, high) - low) * (1 / scale) + 0.5)
         return np.where(scale == 0, 0, levels * scale + low)
 
+    def limits(self, op: Operation) -> Sequence[Tensor]:
+        """The range that was given."""
+        return op.inputs[1:]
+
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        x, low, high = op.inputs
+        x, (low, high) = op.inputs[0], self.limits(op)
+        scale = (high - low) / self.steps
+        zero = elementwise.clip_by_value(special.div_no_nan(-low, scale), 0, self.steps)
+        zero = elementwise.floor(zero + 0.5)
         ranged = low < high  # With no range yet, the gradient passes everywhere.
-        below, above = ranged & (x < low), ranged & (x > high)
+        below, above = ranged & (x < -zero * scale), ranged & (x > (self.steps - zero) * scale)
         regions = ~(below | above), below, above
         return [selection.where_v2(region, dy, 0) for region in regions]
 
 
-def _quantized(inputs: Any, low: Any, high: Any, num_bits: int, narrow: bool, name: str) -> Tensor:
-    if not 2 <= num_bits <= 16:
-        raise ValueError(f"num_bits must be between 2 and 16, not {num_bits}.")
-    with name_scope(name, values=[inputs, low, high]) as scope:
-        x, low, high = convert_together(
-            [convert_to_tensor(inputs, dtype_hint="float32"), low, high]
-        )
-        steps = 2**num_bits - 1 - bool(narrow)
-        scale = (high - low) / steps
-        # The range is nudged so that zero is a level. Its gradient is that of the range given.
-        zero = elementwise.clip_by_value(special.div_no_nan(-low, scale), 0, steps)
-        zero = elementwise.floor(zero + 0.5)
-        nudged = [
-            sources.stop_gradient(level * scale) + (bound - sources.stop_gradient(bound))
-            for level, bound in ((-zero, low), (steps - zero, high))
-        ]
-        return FakeQuant(steps)(x, *nudged, name=scope)
+@declare(
+    "FakeQuantWithMinMaxArgs(inputs: float32; min=-6.0, max=6.0, num_bits=8, narrow_range=False) "
+    "-> outputs: float32"
+)
+class FakeQuantWithMinMaxArgs(FakeQuant):
+    min: float
+    max: float
+
+    def compute(self, x: Array, *limits: Array) -> Array:
+        return super().compute(x, np.array(self.min, x.dtype), np.array(self.max, x.dtype))
+
+    def limits(self, op: Operation) -> Sequence[Tensor]:
+        return convert_together([op.inputs[0], self.min, self.max])[1:]
+
+
+def _floats(inputs: TensorLike) -> Tensor:
+    return convert_to_tensor(inputs, dtype_hint="float32")
 
 
 def fake_quant_with_min_max_args(
@@ -70,7 +102,8 @@ def fake_quant_with_min_max_args(
     """Round to `2**num_bits` levels, or one fewer with `narrow_range`, over a fixed range."""
     if min >= max:
         raise ValueError(f"min must be less than max, but they are {min} and {max}.")
-    return _quantized(inputs, min, max, num_bits, narrow_range, name or "FakeQuantWithMinMaxArgs")
+    op = FakeQuantWithMinMaxArgs(num_bits, bool(narrow_range), float(min), float(max))
+    return op(_floats(inputs), name=name)
 
 
 def fake_quant_with_min_max_vars(
@@ -82,7 +115,7 @@ def fake_quant_with_min_max_vars(
     name: str | None = None,
 ) -> Tensor:
     """`fake_quant_with_min_max_args` over a range that may be trained."""
-    return _quantized(inputs, min, max, num_bits, narrow_range, name or "FakeQuantWithMinMaxVars")
+    return FakeQuant(num_bits, bool(narrow_range))(_floats(inputs), min, max, name=name)
 
 
 def fake_quant_with_min_max_vars_per_channel(
@@ -94,5 +127,5 @@ def fake_quant_with_min_max_vars_per_channel(
     name: str | None = None,
 ) -> Tensor:
     """`fake_quant_with_min_max_vars` with a range for each entry of the last axis."""
-    name = name or "FakeQuantWithMinMaxVarsPerChannel"
-    return _quantized(inputs, min, max, num_bits, narrow_range, name)
+    op = FakeQuant(num_bits, bool(narrow_range)).as_type("FakeQuantWithMinMaxVarsPerChannel")
+    return op(_floats(inputs), min, max, name=name)

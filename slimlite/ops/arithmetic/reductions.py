@@ -115,6 +115,7 @@ class Reduction(Op):
     keep_dims: bool
     signature = "TI"
     accepts = "fiuc"
+    views = False
 
     def shape(self, x: Spec, axes: Spec) -> Sizes:
         return _reduced_shape(x.sizes, axes, self.keep_dims)

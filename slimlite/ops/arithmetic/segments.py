@@ -9,6 +9,7 @@ from slimlite.graph import Operation, Tensor, TensorLike, as_dtype, name_scope
 from slimlite.ops.arithmetic import elementwise, reductions, special
 from slimlite.ops.arrays import filling, selection
 from slimlite.ops.arrays.indexing import UnsortedSegmentSum, rows_or_zeros, unsorted_segment_sum
+from slimlite.ops.base import declare
 from slimlite.ops.core import sources
 from slimlite.ops.flow import checks, dependencies
 
@@ -26,6 +27,10 @@ __all__ = [
 ]
 
 
+@declare(
+    "UnsortedSegmentMax(data: T, segment_ids: Tindices, num_segments: Tnumsegments; "
+    "Tnumsegments=int32) -> output: T"
+)
 class UnsortedSegmentMax(UnsortedSegmentSum):
     accepts = "fiu"
 
@@ -39,11 +44,19 @@ class UnsortedSegmentMax(UnsortedSegmentSum):
         return [chosen * rows_or_zeros(shares, ids)]
 
 
+@declare(
+    "UnsortedSegmentMin(data: T, segment_ids: Tindices, num_segments: Tnumsegments; "
+    "Tnumsegments=int32) -> output: T"
+)
 class UnsortedSegmentMin(UnsortedSegmentMax):
     def compute(self, data: Array, ids: Array, count: Array) -> Array:
         return self.reduced(np.minimum, as_dtype(data.dtype).max, data, ids, count)
 
 
+@declare(
+    "UnsortedSegmentProd(data: T, segment_ids: Tindices, num_segments: Tnumsegments; "
+    "Tnumsegments=int32) -> output: T"
+)
 class UnsortedSegmentProd(UnsortedSegmentSum):
     def compute(self, data: Array, ids: Array, count: Array) -> Array:
         return self.reduced(np.multiply, 1, data, ids, count)
@@ -119,26 +132,31 @@ def _sorted(kind: str, data: TensorLike, segment_ids: TensorLike, name: str | No
         return selection.where_v2(members > 0, op(*arguments), 0, name=scope)
 
 
+@declare("SegmentSum(data: T, segment_ids: Tindices) -> output: T")
 def segment_sum(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
     """The sum of the rows with each id, from 0 to the highest."""
     return _sorted("Sum", data, segment_ids, name)
 
 
+@declare("SegmentProd(data: T, segment_ids: Tindices) -> output: T")
 def segment_prod(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
     """The product of the rows with each id, from 0 to the highest."""
     return _sorted("Prod", data, segment_ids, name)
 
 
+@declare("SegmentMean(data: T, segment_ids: Tindices) -> output: T")
 def segment_mean(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
     """The mean of the rows with each id; zero where there are none."""
     return _sorted("Mean", data, segment_ids, name)
 
 
+@declare("SegmentMax(data: T, segment_ids: Tindices) -> output: T")
 def segment_max(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
     """The maximum of the rows with each id; zero where there are none."""
     return _sorted("Max", data, segment_ids, name)
 
 
+@declare("SegmentMin(data: T, segment_ids: Tindices) -> output: T")
 def segment_min(data: TensorLike, segment_ids: TensorLike, name: str | None = None) -> Tensor:
     """The minimum of the rows with each id; zero where there are none."""
     return _sorted("Min", data, segment_ids, name)

@@ -14,7 +14,7 @@ from slimlite.graph import DTypeLike, Operation, Tensor, TensorLike, as_dtype, n
 from slimlite.ops.arithmetic import elementwise, reductions
 from slimlite.ops.arithmetic.elementwise import FLOATS, REALS, Binary, Unary, binary, define, unary
 from slimlite.ops.arrays import filling
-from slimlite.ops.base import Op, convert_to_tensor, convert_together
+from slimlite.ops.base import Op, convert_to_tensor, convert_together, declare
 from slimlite.ops.core import sources
 from slimlite.ops.neural import activations
 
@@ -225,6 +225,7 @@ def _is_nonzero(x: Tensor) -> Tensor:
     return sources.cast(elementwise.not_equal(x, 0), x.dtype)
 
 
+@declare("Digamma(x: T) -> y: T")
 class Digamma(Op):
     accepts = FLOATS
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from slimlite._types import Array
 from slimlite.graph import (
+    DType,
     DTypeLike,
     Operation,
     Spec,
@@ -22,11 +24,13 @@ from slimlite.graph import (
 from slimlite.graph.sizes import Sizes, broadcast, compatible, defined, normalize_axis, show
 from slimlite.graph.sizes import with_rank as ranked
 from slimlite.ops.arithmetic import reductions
+from slimlite.ops.arrays import reshaping
 from slimlite.ops.base import (
     Op,
     constant,
     convert_to_tensor,
     convert_together,
+    declare,
     known_entries,
     known_shape,
 )
@@ -47,6 +51,7 @@ __all__ = [
 ]
 
 
+@declare("Fill(dims: index_type, value: T; index_type=int32) -> output: T")
 class Fill(Op):
     signature = "IT"
 
@@ -101,6 +106,7 @@ def zeros_like(
     return _like(tensor, 0, dtype, name or "zeros_like", optimize)
 
 
+@declare("OnesLike(x: T) -> y: T")
 def ones_like(
     tensor: TensorLike,
     dtype: DTypeLike | None = None,
@@ -111,6 +117,7 @@ def ones_like(
     return _like(tensor, 1, dtype, name or "ones_like", optimize)
 
 
+@declare("Range(start: Tidx, limit: Tidx, delta: Tidx; Tidx=int32) -> output: Tidx")
 class Range(Op):
     accepts = "fiu"
 
@@ -151,6 +158,9 @@ def range_(
         return Range()(*(sources.cast(each, dtype or widest) for each in bounds), name=scope)
 
 
+@declare(
+    "OneHot(indices: TI, depth: int32, on_value: T, off_value: T; axis=-1, TI=int64) -> output: T"
+)
 class OneHot(Op):
     axis: int
     signature = "IITT"
@@ -188,6 +198,7 @@ def one_hot(
         return op(indices, depth, *convert_together(values, dtype), name=scope)
 
 
+@declare("BroadcastTo(input: T, shape: Tidx; Tidx=int32) -> output: T")
 class BroadcastTo(Op):
     signature = "TI"
 
@@ -213,6 +224,12 @@ class SumToShape(Op):
     """Undoes broadcasting, by summing over the axes that it would add or stretch."""
 
     signature = "TI"
+    keeps_inputs = False
+
+    def lowered(self, *inputs: Tensor) -> list[Tensor]:
+        x, shape = inputs
+        axes, _ = BroadcastGradientArgs().build(shape, sources.shape(x, None, shape.dtype)).outputs
+        return [reshaping.reshape(reductions.reduce_sum(x, axes), shape)]
 
     def shape(self, x: Spec, shape: Spec) -> Sizes:
         return known_entries(shape)
@@ -239,6 +256,7 @@ def broadcast_static_shape(shape_x: Any, shape_y: Any) -> TensorShape:
     return TensorShape(broadcast([as_sizes(shape_x), as_sizes(shape_y)]))
 
 
+@declare("BroadcastArgs(s0: T, s1: T; T=int32) -> r0: T")
 class BroadcastArgs(Op):
     accepts = "i"
 
@@ -248,6 +266,27 @@ class BroadcastArgs(Op):
 
     def compute(self, x: Array, y: Array) -> Any:
         return np.broadcast_shapes(tuple(x), tuple(y))
+
+
+@declare("BroadcastGradientArgs(s0: T, s1: T; T=int32) -> r0: T, r1: T")
+class BroadcastGradientArgs(Op):
+    """For each of two shapes, the axes of their broadcast along which it has size 1."""
+
+    accepts = "i"
+    several = True
+
+    def output_dtype(self, *inputs: DType) -> Sequence[DType]:
+        return inputs
+
+    def shape(self, *shapes: Spec) -> list[Sizes]:
+        if any(each.known is None or each.known.dtype == object for each in shapes):
+            return [(None,), (None,)]
+        return [axes.shape for axes in self.compute(*(np.asarray(x.known) for x in shapes))]
+
+    def compute(self, *shapes: Array) -> list[Array]:
+        rank = len(np.broadcast_shapes(*map(tuple, shapes)))
+        padded = (np.pad(each, (rank - len(each), 0), constant_values=1) for each in shapes)
+        return [np.flatnonzero(each == 1) for each in padded]
 
 
 def broadcast_dynamic_shape(shape_x: TensorLike, shape_y: TensorLike) -> Tensor:

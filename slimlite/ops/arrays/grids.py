@@ -11,13 +11,14 @@ from slimlite.graph import DTypeLike, Operation, Spec, Tensor, TensorLike, name_
 from slimlite.graph.sizes import Sizes, with_rank
 from slimlite.ops.arithmetic import cumulative, elementwise, reductions
 from slimlite.ops.arrays import filling, joining, reshaping
-from slimlite.ops.base import Op, convert_to_tensor, convert_together, known_entries
+from slimlite.ops.base import Op, convert_to_tensor, convert_together, declare, known_entries
 from slimlite.ops.core import sources
 from slimlite.ops.flow import checks, dependencies
 
 __all__ = ["eye", "linspace", "meshgrid", "sequence_mask", "unravel_index"]
 
 
+@declare("LinSpace(start: T, stop: T, num: Tidx; Tidx=int32) -> output: T")
 class LinSpace(Op):
     signature = "TTI"
     accepts = "f"

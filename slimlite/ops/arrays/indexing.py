@@ -13,7 +13,7 @@ from slimlite._types import Array
 from slimlite.graph import Operand, Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Dims, Size, Sizes, compatible, normalize_axis, show, with_rank
 from slimlite.ops.arithmetic import reductions
-from slimlite.ops.arrays import filling, joining, padding, reshaping, selection
+from slimlite.ops.arrays import filling, joining, padding, reshaping, selection, slices
 from slimlite.ops.base import (
     Op,
     as_ints,
@@ -268,7 +268,9 @@ class GatherV2(Op):
         params, indices, _ = op.inputs
         sizes, axis = sources.shape(params), sources.static_or_fed(op.inputs[2])
         if axis == 0:
-            return [unsorted_segment_sum(dy, indices, sizes[0])]
+            flat = reshaping.reshape(indices, [-1])
+            rows = reshaping.reshape(dy, joining.concat([sources.shape(flat), sizes[1:]], 0))
+            return [slices.IndexedSlices(rows, flat, sizes)]
         before, after = map(reductions.reduce_prod, (sizes[:axis], sizes[axis:][1:]))
         rows = reshaping.transpose(
             reshaping.reshape(dy, [before, sources.size(indices), after]), [1, 0, 2]

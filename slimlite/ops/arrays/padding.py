@@ -11,7 +11,7 @@ from slimlite.graph import Operation, Spec, Tensor, TensorLike
 from slimlite.graph.sizes import Size, Sizes, merge, with_rank
 from slimlite.ops.arithmetic import reductions
 from slimlite.ops.arrays import indexing
-from slimlite.ops.base import Op, constant_value
+from slimlite.ops.base import Op, constant_value, declare
 from slimlite.ops.core import sources
 
 __all__ = ["pad"]
@@ -28,6 +28,7 @@ def _amounts(x: Spec, paddings: Spec) -> list[tuple[Size, Size, Size]] | None:
     return [(size, before, after) for size, (before, after) in zip(with_rank(x.sizes, rank), pairs)]
 
 
+@declare("Pad(input: T, paddings: Tpaddings; Tpaddings=int32) -> output: T")
 class Pad(Op):
     signature = "TIT"
 
@@ -48,10 +49,12 @@ class Pad(Op):
         return [dx, None, reductions.reduce_sum(dy) - reductions.reduce_sum(dx)][: len(op.inputs)]
 
 
+@declare("PadV2(input: T, paddings: Tpaddings, constant_values: T; Tpaddings=int32) -> output: T")
 class PadV2(Pad):
     """Padding with a value other than zero, which is its third input."""
 
 
+@declare("MirrorPad(input: T, paddings: Tpaddings; Tpaddings=int32, mode: string) -> output: T")
 class MirrorPad(Pad):
     mode: str
 
@@ -73,6 +76,7 @@ class MirrorPad(Pad):
         return [MirrorPadGrad(self.mode)(dy, op.inputs[1])]
 
 
+@declare("MirrorPadGrad(input: T, paddings: Tpaddings; Tpaddings=int32, mode: string) -> output: T")
 class MirrorPadGrad(Op):
     mode: str
     signature = "TI"

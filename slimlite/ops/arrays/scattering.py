@@ -11,7 +11,7 @@ from slimlite._types import Array
 from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.ops.arrays import filling, joining, reshaping
-from slimlite.ops.base import Op, convert_to_tensor, convert_together, known_shape
+from slimlite.ops.base import Op, convert_to_tensor, declare, known_shape
 from slimlite.ops.core import sources
 
 __all__ = [
@@ -64,6 +64,7 @@ def scattered(x: Array, indices: Array, updates: Array, combine: np.ufunc | None
     return rows.reshape(x.shape)
 
 
+@declare("GatherNd(params: Tparams, indices: Tindices) -> output: Tparams")
 class GatherNd(Op):
     signature = "TI"
 
@@ -102,6 +103,7 @@ def gather_nd(
         return GatherNd()(params, joining.concat([*columns, indices], -1), name=scope)
 
 
+@declare("ScatterNd(indices: Tindices, updates: T, shape: Tindices) -> output: T")
 class ScatterNd(Op):
     signature = "ITI"
     accepts = "fiucb"
@@ -124,6 +126,7 @@ def scatter_nd(
     return ScatterNd()(indices, updates, shape, name=name)
 
 
+@declare("TensorScatterUpdate(tensor: T, indices: Tindices, updates: T) -> output: T")
 class TensorScatterUpdate(Op):
     signature = "TIT"
 
@@ -139,6 +142,7 @@ class TensorScatterUpdate(Op):
         return [self(dy, indices, filling.zeros_like(updates)), None, gather_nd(dy, indices)]
 
 
+@declare("TensorScatterAdd(tensor: T, indices: Tindices, updates: T) -> output: T")
 class TensorScatterAdd(TensorScatterUpdate):
     accepts = "fiuc"
 
@@ -147,6 +151,15 @@ class TensorScatterAdd(TensorScatterUpdate):
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
         return [dy, None, gather_nd(dy, op.inputs[1])]
+
+
+@declare("TensorScatterSub(tensor: T, indices: Tindices, updates: T) -> output: T")
+class TensorScatterSub(TensorScatterAdd):
+    def compute(self, x: Array, indices: Array, updates: Array) -> Array:
+        return scattered(x, indices, updates, np.subtract)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
+        return [dy, None, -gather_nd(dy, op.inputs[1])]
 
 
 def tensor_scatter_nd_update(
@@ -167,5 +180,4 @@ def tensor_scatter_nd_sub(
     tensor: TensorLike, indices: TensorLike, updates: TensorLike, name: str | None = None
 ) -> Tensor:
     """`tensor` with `updates` subtracted at the coordinates in `indices`."""
-    tensor, updates = convert_together([tensor, updates])
-    return TensorScatterAdd()(tensor, indices, -updates, name=name or "TensorScatterSub")
+    return TensorScatterSub()(tensor, indices, updates, name=name)

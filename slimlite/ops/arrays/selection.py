@@ -8,14 +8,16 @@ from slimlite._types import Array
 from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, dtypes
 from slimlite.graph.sizes import Sizes, broadcast, merge
 from slimlite.ops.arrays import filling
-from slimlite.ops.base import Op
+from slimlite.ops.base import Op, declare
 
 __all__ = ["where", "where_v2"]
 
 
+@declare("SelectV2(condition: bool, t: T, e: T) -> output: T")
 class SelectV2(Op):
     signature = "BTT"
     broadcasts = True
+    views = False
 
     def shape(self, *inputs: Spec) -> Sizes:
         return broadcast(each.sizes for each in inputs)
@@ -28,8 +30,10 @@ class SelectV2(Op):
         return [None, self(condition, dy, 0), self(condition, 0, dy)]
 
 
+@declare("Select(condition: bool, t: T, e: T) -> output: T")
 class Select(Op):
     signature = "BTT"
+    views = False
 
     def shape(self, condition: Spec, x: Spec, y: Spec) -> Sizes:
         sizes, rows = merge(x.sizes, y.sizes), condition.sizes
@@ -45,6 +49,7 @@ class Select(Op):
         return [None, self(condition, dy, zeros), self(condition, zeros, dy)]
 
 
+@declare("Where(input: T; T=bool) -> index: int64")
 class Where(Op):
     def output_dtype(self, *inputs: DType) -> DType:
         return dtypes.int64

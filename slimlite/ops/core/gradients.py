@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-from slimlite.graph import Operand, Operation, Tensor, TensorLike, ancestors, name_scope
+from slimlite.graph import Operand, Operation, Tensor, TensorLike, ancestors, dtypes, name_scope
 from slimlite.graph.operation import Guard
 from slimlite.graph.sizes import compatible, defined
+from slimlite.graph.subgraph import HigherOrder
 from slimlite.ops.arithmetic import elementwise
-from slimlite.ops.arrays import filling, joining, reshaping
+from slimlite.ops.arrays import filling, joining, reshaping, slices
 from slimlite.ops.base import convert_to_tensor
 from slimlite.ops.core import sources
-from slimlite.ops.flow import branching
+from slimlite.ops.flow import branching, lists
 
-__all__ = ["gradients", "hessians", "through"]
+__all__ = [
+    "added",
+    "backpropagate",
+    "gradients",
+    "hessians",
+    "is_differentiable",
+    "reached",
+    "through",
+]
 
 
 def _listed(value: Any) -> list[Any]:
@@ -73,17 +83,7 @@ def gradients(
     stopped = set() if stop_gradients is None else set(_elements(stop_gradients))
 
     with name_scope(name, "gradients", [*ys, *xs]):
-        oldest = min((x.op.id for x in xs), default=0)
-        ops = ancestors(
-            (y.op for y in ys), lambda op: (x.op for x in op.inputs if x.op.id >= oldest)
-        )
-        tape = _Tape(ops, xs, stopped)
-        for y, start in zip(ys, starts):
-            if y in tape.active:
-                tape.send(y, _starting_gradient(y, start))
-        for op in reversed(ops):
-            tape.step_back(op)
-        found = [tape.total(x) for x in xs]
+        found = backpropagate(ys, starts, xs, stopped)
         if unconnected_gradients == "zero":
             return [filling.zeros_like(x) if dx is None else dx for x, dx in zip(xs, found)]
         return found
@@ -123,28 +123,88 @@ def _starting_gradient(y: Tensor, given: TensorLike) -> Tensor:
     return filling.broadcast_to(start, sources.shape(y))
 
 
+def is_differentiable(x: Tensor) -> bool:
+    """Whether it holds floats, or is a list, which may."""
+    return x.dtype.is_floating or x.dtype is dtypes.variant
+
+
+def reached(ops: Iterable[Operation], xs: Iterable[Tensor]) -> set[Tensor]:
+    """The tensors whose gradients could reach `xs`, among the outputs of `ops`, taken in order."""
+    active = set(filter(is_differentiable, xs))
+    for op in ops:
+        if not active.isdisjoint(op.inputs):
+            active.update(filter(is_differentiable, op.outputs))
+    return active
+
+
+def backpropagate(
+    ys: Sequence[Tensor],
+    starts: Sequence[TensorLike],
+    xs: Sequence[Tensor],
+    stopped: Collection[Tensor] = (),
+    within: Sequence[Operation] | None = None,
+) -> list[Tensor | None]:
+    """The work of `gradients`, on tensors. It goes back through only the ops `within`, if given."""
+    ops = within
+    if ops is None:
+        oldest = min((x.op.id for x in xs), default=0)
+        ops = ancestors(
+            (y.op for y in ys), lambda op: (x.op for x in op.inputs if x.op.id >= oldest)
+        )
+    tape = _Tape(reached(ops, xs), stopped)
+    for y, start in zip(ys, starts):
+        if y in tape.active:
+            tape.send(y, _starting_gradient(y, start))
+    for op in reversed(ops):
+        tape.step_back(op)
+    return [tape.total(x) for x in xs]
+
+
+def added(terms: Sequence[Tensor]) -> Tensor:
+    """The sum of some gradients of one tensor. It has only rows if each of them has."""
+    rows = [each for each in terms if isinstance(each, slices.IndexedSlices)]
+    if len(terms) == 1:
+        return terms[0]
+    if len(rows) == len(terms):
+        return slices.added(rows)
+    return (
+        lists.AddLists()(*terms) if terms[0].dtype is dtypes.variant else elementwise.add_n(terms)
+    )
+
+
 class _Tape:
     """The gradients that have reached each tensor on the way back."""
 
-    def __init__(
-        self, ops: Sequence[Operation], xs: Sequence[Tensor], stopped: set[Tensor]
-    ) -> None:
-        self.stopped = stopped
-        self.parts: dict[Tensor, list[Tensor]] = {}
-        self.active = {x for x in xs if x.dtype.is_floating}
-        for op in ops:
-            if not self.active.isdisjoint(op.inputs):
-                # A TensorArray travels as an object: following it gives an error, not None.
-                self.active.update(y for y in op.outputs if y.dtype.numpy.kind in "fO")
+    def __init__(self, active: set[Tensor], stopped: Collection[Tensor]) -> None:
+        self.active, self.stopped = active, stopped
+        # By the branches that they were made in, within those of the tensor.
+        self.parts: dict[Tensor, dict[Guard, list[Tensor]]] = {}
 
-    def send(self, x: Tensor, gradient: Tensor) -> None:
-        self.parts.setdefault(x, []).append(gradient)
+    def send(self, x: Tensor, gradient: Tensor, branches: Guard = ()) -> None:
+        self.parts.setdefault(x, {}).setdefault(branches, []).append(gradient)
 
     def total(self, x: Tensor) -> Tensor | None:
+        """The sum. Parts are added in a branch before they leave it, which keeps this linear."""
         parts = self.parts.get(x)
-        if parts and len(parts) > 1:
-            parts[:] = [elementwise.add_n(parts)]
-        return parts[0] if parts else None
+        if not parts:
+            return None
+        graph = x.graph
+        outer = (*graph.frame.guard, *_read_here(x.op.guard))
+        by_depth: defaultdict[int, dict[Guard, None]] = defaultdict(dict)
+        for branches in parts:
+            by_depth[len(branches)][branches] = None
+        for depth in range(max(by_depth), 0, -1):
+            for above, predicate in {(b[:-1], b[-1][0]): None for b in by_depth[depth]}:
+                with graph.within(guard=(*outer, *above)):
+                    pair = []
+                    for taken in (True, False):
+                        terms = parts.pop((*above, (predicate, taken)), None)
+                        with branching.branch(predicate, taken):
+                            pair.append(added(terms) if terms else lists.zeros_like(x))
+                    parts.setdefault(above, []).append(branching.Merge()(predicate, *pair))
+                by_depth[depth - 1][above] = None
+        parts[()] = [added(parts[()])]
+        return parts[()][0]
 
     def step_back(self, op: Operation) -> None:
         if self.active.isdisjoint(op.inputs):
@@ -152,40 +212,38 @@ class _Tape:
         incoming = [None if y in self.stopped else self.total(y) for y in op.outputs]
         if all(each is None for each in incoming):
             return
-        graph = op.graph
-        outer = graph.frame.guard
-        with graph.name_scope(f"{op.name}_grad"), graph.within(guard=outer + op.guard):
+        graph, definition = op.graph, op.definition
+        outer, own = graph.frame.guard, _read_here(op.guard)
+        with graph.name_scope(f"{op.name}_grad"), graph.within(guard=outer + own):
             try:
-                outgoing = op.definition.gradient(op, *incoming)
+                if isinstance(definition, HigherOrder):
+                    outgoing = definition.gradient(op, *incoming, active=self.active)
+                else:
+                    outgoing = definition.gradient(op, *incoming)
             except NotImplementedError:
                 raise LookupError(
                     f"No gradient defined for operation {op.name!r} (op type: {op.type}), built "
                     f"at {op.site}. Pass its result through stop_gradient to treat it as constant."
                 ) from None
-            for x, gradient in zip(op.inputs, outgoing):
+            for place, (x, gradient) in enumerate(zip(op.inputs, outgoing)):
                 if gradient is None or x not in self.active:
                     continue
-                if op.definition.broadcasts:
+                if definition.broadcasts:
                     gradient = filling.unbroadcast(gradient, x)
-                if not isinstance(op.definition, branching.Merge):
-                    gradient = _out_of_branches(gradient, x, outer + op.guard, outer + x.op.guard)
                 if gradient.sizes != x.sizes:
-                    gradient = sources.identity(gradient)
+                    if not isinstance(gradient, slices.IndexedSlices):
+                        gradient = sources.identity(gradient)
                     gradient.set_shape(x.shape)
-                self.send(x, gradient)
+                inner = own
+                if isinstance(definition, branching.Merge):
+                    inner = (*own, (graph.readable(op.inputs[0]), place == 1))
+                settled = {*outer, *_read_here(x.op.guard)}
+                self.send(x, gradient, tuple(dict.fromkeys(p for p in inner if p not in settled)))
 
 
-def _out_of_branches(gradient: Tensor, x: Tensor, inner: Guard, outer: Guard) -> Tensor:
-    """The gradient that a branch sends to a tensor outside it: zero if it is not taken."""
-    leaving = [pair for pair in dict.fromkeys(inner) if pair not in outer]
-    while leaving:
-        predicate, taken = leaving.pop()
-        with x.graph.within(guard=(*outer, *leaving)):
-            with branching.branch(predicate, not taken):
-                zeros = filling.zeros_like(x)
-            pair = (gradient, zeros) if taken else (zeros, gradient)
-            gradient = branching.Merge()(predicate, *pair)
-    return gradient
+def _read_here(guard: Guard) -> Guard:
+    """A guard, with the predicates that the code now being built must read for its own."""
+    return tuple((predicate.graph.readable(predicate), taken) for predicate, taken in guard)
 
 
 def through(

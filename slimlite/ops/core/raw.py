@@ -66,7 +66,11 @@ def build_op(
     values, builder = _completed(schema, inputs, attributes), schema.builder
     if isinstance(builder, type) and issubclass(builder, Op):
         taken = _taken(schema, values, [*field_names(builder), *builder.derived])
-        return builder.from_node(op_type, inputs, taken, name)
+        op = builder.from_node(op_type, inputs, taken, name)
+        wanted = [dtype for each in schema.outputs for dtype in each.dtypes(values)]
+        if wanted != [y.dtype for y in op.outputs]:
+            raise UnimplementedError(f"{op_type} cannot give {wanted} from these inputs.")
+        return op
     groups = zip(schema.inputs, schema.grouped(schema.inputs, inputs, values))
     keywords = _taken(schema, values, inspect.signature(builder).parameters)
     with name_scope(name, op_type, inputs) as scope:
@@ -96,7 +100,7 @@ def _completed(schema: Schema, inputs: Sequence[Tensor], given: Attributes) -> d
 
 def _taken(schema: Schema, values: Attributes, fields: Collection[str]) -> dict[str, Any]:
     """The attributes that a builder takes, by field. It may pass over only what does not matter."""
-    implied = {name for each in schema.inputs for name in (each.type, each.length)}
+    implied = {name for each in schema.inputs + schema.outputs for name in (each.type, each.length)}
     taken = {}
     for name, attribute in schema.attributes.items():
         if attribute.field in fields:

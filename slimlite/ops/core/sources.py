@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -134,9 +134,10 @@ def stop_gradient(input: TensorLike, name: str | None = None) -> Tensor:
 
 @declare("Cast(x: SrcT; DstT as dtype, Truncate=False) -> y: DstT")
 class Cast(Typed):
+    views = False
     accepts = "fiucb"
 
-    def known_output(self, x: Tensor) -> Array | None:
+    def known_output(self, x: Spec) -> Array | None:
         partial = x.known is not None and x.known.dtype.kind == "O"
         return x.known if partial and self.dtype.is_integer else None
 
@@ -167,6 +168,9 @@ def _measured(op: Shape | Size, value: TensorLike, name: str | None) -> Tensor:
 
 @declare("Shape(input: T; out_type as dtype=int32) -> output: out_type")
 class Shape(Typed):
+    measures = True
+    views = False
+
     def shape(self, x: Spec) -> Sizes:
         return (None if x.sizes is None else len(x.sizes),)
 
@@ -194,6 +198,9 @@ def size_along(x: Tensor, axis: int | Tensor) -> int | Tensor:
 
 @declare("Size(input: T; out_type as dtype=int32) -> output: out_type")
 class Size(Typed):
+    measures = True
+    views = False
+
     def shape(self, x: Spec) -> Sizes:
         return ()
 
@@ -212,6 +219,9 @@ def size(input: TensorLike, name: str | None = None, out_type: DTypeLike = "int3
 
 @declare("Rank(input: T) -> output: int32")
 class Rank(Op):
+    measures = True
+    views = False
+
     def output_dtype(self, *inputs: DType) -> DType:
         return dtypes.int32
 
@@ -285,6 +295,9 @@ def of_rank(value: TensorLike, rank: int, what: str) -> Tensor:
 
 @declare("IdentityN(input: *T) -> output: *T")
 class IdentityN(Op):
+    """Passes values on. `custom_gradient` gives it a `backward`, which is then its gradient."""
+
+    backward: Callable[..., Sequence[Tensor | None]] | None = None
     signature = "A*"
     several = True
 
@@ -298,7 +311,7 @@ class IdentityN(Op):
         return inputs
 
     def gradient(self, op: Operation, *gradients: Tensor | None) -> Sequence[Tensor | None]:
-        return gradients
+        return gradients if self.backward is None else self.backward(op, *gradients)
 
 
 def identity_n(input: Sequence[TensorLike], name: str | None = None) -> list[Tensor]:

@@ -44,6 +44,7 @@ class Merge(Op):
     """Takes a predicate and a value from each branch, only one of which has been computed."""
 
     signature = "BTT"
+    keeps_inputs = False
 
     def inherited_guard(self, inputs: Sequence[Tensor]) -> list[tuple[Tensor, bool]]:
         predicate, if_true, if_false = (tensor.op.guard for tensor in inputs)

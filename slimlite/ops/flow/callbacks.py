@@ -20,15 +20,16 @@ from slimlite.graph import (
     Spec,
     Tensor,
     TensorLike,
-    ancestors,
     as_dtype,
     dtypes,
+    graph_of,
     name_scope,
     nest,
 )
 from slimlite.graph.sizes import Sizes
-from slimlite.ops.arrays import joining
-from slimlite.ops.base import Op, convert_to_tensor
+from slimlite.graph.subgraph import Subgraph, Tracer
+from slimlite.ops.arrays import filling
+from slimlite.ops.base import Op, convert_to_tensor, declare
 from slimlite.ops.core import sources
 from slimlite.ops.core.conversion import as_strings
 from slimlite.ops.flow import checks, dependencies
@@ -36,14 +37,26 @@ from slimlite.ops.flow import checks, dependencies
 __all__ = ["Print", "custom_gradient", "grad_pass_through", "numpy_function", "print_", "py_func"]
 
 
+@declare(
+    "PyFunc(input: *Tin; token: string, Tout as types) -> output: *Tout",
+    "PyFuncStateless(input: *Tin; token: string, Tout as types) -> output: *Tout",
+)
 class PyFunc(Op):
     func: Callable[..., Any]
-    types: list[DType]
+    types: tuple[DType, ...]
     signature = "A*"
     several = True
     stateful = True
+    derived = ("token",)
+    token = "slimlite"  # TensorFlow's number for the function, which means nothing in a file.
 
-    def output_dtype(self, *inputs: DType) -> list[DType]:
+    @classmethod
+    def from_node(
+        cls, op_type: str, inputs: Sequence[Tensor], attributes: dict[str, Any], name: str | None
+    ) -> Operation:
+        raise errors.UnimplementedError("It called a Python function, which no file can hold.")
+
+    def output_dtype(self, *inputs: DType) -> Sequence[DType]:
         return self.types
 
     def shape(self, *inputs: Spec) -> list[Sizes]:
@@ -92,8 +105,9 @@ def py_func(
         name: The op's name.
     """
     listed = isinstance(Tout, list | tuple)
-    types = [as_dtype(each) for each in (Tout if listed else [] if Tout is None else [Tout])]
-    op = PyFunc(func, types).build(*inp, name=name or ("PyFunc" if stateful else "PyFuncStateless"))
+    types = tuple(map(as_dtype, Tout if listed else [] if Tout is None else [Tout]))
+    definition = PyFunc(func, types).as_type("PyFunc" if stateful else "PyFuncStateless")
+    op = definition.build(*inp, name=name)
     return op if not types else op.outputs if listed else op.outputs[0]
 
 
@@ -104,34 +118,10 @@ def numpy_function(
     return py_func(func, inp, Tout, name=name)
 
 
-class IdentityN(Op):
-    """Passes on its first `results` inputs, and sends `backward`'s gradients to the others."""
-
-    results: int
-    backward: Callable[..., list[Any]]
-    signature = "A*"
-    several = True
-
-    def output_dtype(self, *inputs: DType) -> Sequence[DType]:
-        return inputs[: self.results]
-
-    def shape(self, *inputs: Spec) -> list[Sizes]:
-        return [each.sizes for each in inputs[: self.results]]
-
-    def compute(self, *inputs: Array) -> Sequence[Array]:
-        return inputs[: self.results]
-
-    def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Any]:
-        return [None] * self.results + self.backward(*joining.or_zeros(op, gradients))
-
-
-def _variables_between(results: Sequence[Tensor], start: Operation) -> list[Any]:
-    """The trainable variables that ops built since `start` read on the way to `results`."""
-    ops = ancestors(
-        (y.op for y in results), lambda op: (x.op for x in op.inputs if op.id > start.id)
-    )
-    read = {x for op in ops if op.id > start.id for x in op.inputs}
-    trainable = start.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
+def _variables_read(body: Subgraph) -> list[Operand]:
+    """The trainable variables that a body captures, or makes for itself."""
+    read = {x for op in body.ops for x in op.inputs} | set(body.captures)
+    trainable = body.tracer.graph.get_collection(GraphKeys.TRAINABLE_VARIABLES)
     return [variable for variable in trainable if variable.graph_element() in read]
 
 
@@ -153,10 +143,11 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(f)
     def decorated(*args: TensorLike, **kwargs: Any) -> Any:
         inputs = [sources.identity(each) for each in args]
-        start = dependencies.no_op("custom_gradient")
-        result, gradient = f(*inputs, **kwargs)
-        results = [convert_to_tensor(each) for each in nest.flatten(result)]
-        variables = _variables_between(results, start)
+        tracer = Tracer(graph_of(inputs))
+        with tracer.entered(deferred=False):
+            result, gradient = f(*inputs, **kwargs)
+            results = [convert_to_tensor(each) for each in nest.flatten(result)]
+        variables = _variables_read(tracer.close(inputs, results))
         accepted = inspect.getfullargspec(gradient)
         if variables and not (accepted.varkw or "variables" in accepted.args + accepted.kwonlyargs):
             raise TypeError(
@@ -164,7 +155,11 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
                 "must take a keyword argument named variables."
             )
 
-        def backward(*incoming: Tensor) -> list[Any]:
+        def backward(op: Operation, *gradients: Tensor | None) -> list[Tensor | None]:
+            incoming = [
+                filling.zeros_like(y) if dy is None else dy
+                for y, dy in zip(op.outputs[: len(results)], gradients)
+            ]
             found = gradient(*incoming, variables=variables) if variables else gradient(*incoming)
             flat = nest.flatten(found)
             if len(flat) != len(inputs) + len(variables):
@@ -172,9 +167,9 @@ def custom_gradient(f: Callable[..., Any]) -> Callable[..., Any]:
                     f"The gradient function of {f.__name__} returns {len(flat)} gradients for "
                     f"{len(inputs)} arguments and {len(variables)} variables."
                 )
-            return [None if each is None else convert_to_tensor(each) for each in flat]
+            return [x if x is None else convert_to_tensor(x) for x in [None] * len(results) + flat]
 
-        op = IdentityN(len(results), backward).build(*results, *inputs, *variables)
+        op = sources.IdentityN(backward).build(*results, *inputs, *variables)
         return nest.pack_sequence_as(result, op.outputs)
 
     return decorated
@@ -242,4 +237,4 @@ def print_(
         (output_stream or sys.stderr).write(text + end)
 
     tensors = [each for each in leaves if isinstance(each, Operand)]
-    return PyFunc(write, []).build(*tensors, name=name or "PrintV2")
+    return PyFunc(write, ()).build(*tensors, name=name or "PrintV2")

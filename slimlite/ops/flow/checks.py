@@ -12,7 +12,7 @@ from slimlite._types import Array
 from slimlite.graph import DTypeLike, Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Sizes, count
 from slimlite.ops.arithmetic import elementwise, reductions
-from slimlite.ops.base import Op, convert_to_tensor, convert_together, either
+from slimlite.ops.base import Op, convert_to_tensor, convert_together, declare, either
 from slimlite.ops.core import sources
 from slimlite.ops.flow import dependencies
 
@@ -51,9 +51,9 @@ def summarized(value: Array, entries: int | None) -> str:
     return f"[{' '.join(words)}{'...' if value.size > entries else ''}]"
 
 
+@declare("Assert(condition: bool, data: *T; summarize=3)")
 class _Assert(dependencies.NoOp):
-    summarize: int | None
-    type = "Assert"
+    summarize: int
     signature = "BA*"
     stateful = True
 
@@ -80,7 +80,7 @@ def Assert(
     Like every check, it runs only if it is fetched or is a control dependency.
     """
     with name_scope(name, "Assert", [condition, *data]):
-        return _Assert(summarize).build(condition, *data)
+        return _Assert(3 if summarize is None else summarize).build(condition, *data)
 
 
 def _assert_all(
@@ -277,6 +277,7 @@ def assert_integer(x: TensorLike, message: Any = None, name: str | None = None) 
         return dependencies.no_op("statically_determined_was_integer")
 
 
+@declare("CheckNumerics(tensor: T; message: string) -> output: T")
 class CheckNumerics(Op):
     message: str
     accepts = "f"

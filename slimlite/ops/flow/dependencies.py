@@ -18,12 +18,13 @@ from slimlite.graph import (
     nest,
 )
 from slimlite.graph.sizes import Sizes
-from slimlite.ops.base import Op, convert_to_tensor
+from slimlite.ops.base import Op, convert_to_tensor, declare
 from slimlite.ops.core import sources
 
 __all__ = ["NoOp", "group", "no_op", "tuple_", "with_dependencies"]
 
 
+@declare("NoOp()")
 class NoOp(Op):
     several = True
 

@@ -1,4 +1,4 @@
-"""Loops over a first axis. They have no gradients."""
+"""Loops over a first axis."""
 
 from __future__ import annotations
 
@@ -8,10 +8,9 @@ from typing import Any
 
 from slimlite.graph import Tensor, TensorLike, name_scope, nest
 from slimlite.graph.sizes import merge
-from slimlite.ops.arrays import indexing
 from slimlite.ops.base import convert_to_tensor
 from slimlite.ops.core import sources
-from slimlite.ops.flow import while_loop
+from slimlite.ops.flow import lists, while_loop
 from slimlite.ops.flow.tensor_arrays import TensorArray
 
 __all__ = ["foldl", "foldr", "map_fn", "scan"]
@@ -27,8 +26,17 @@ def _rows(elems: Any) -> tuple[int | Tensor, Callable[[TensorLike], Any]]:
         raise ValueError("elems must be tensors of rank 1 or more. Stack a list of scalars first.")
     (length,) = functools.reduce(merge, [x.sizes and x.sizes[:1] for x in tensors]) or (None,)
 
+    # Through a list, a turn's gradient is that of its own row, and not of the whole tensor.
+    listed = [lists.TensorListFromTensor()(x, -1) for x in tensors]
+
     def read(index: TensorLike) -> Any:
-        return nest.pack_sequence_as(elems, [indexing.gather(x, index) for x in tensors])
+        rows = [
+            lists.TensorListGetItem(x.dtype)(
+                items, index, lists.shape_input(x.sizes and x.sizes[1:])
+            )
+            for x, items in zip(tensors, listed)
+        ]
+        return nest.pack_sequence_as(elems, rows)
 
     return sources.size_along(tensors[0], 0) if length is None else length, read
 

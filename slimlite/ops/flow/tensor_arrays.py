@@ -1,4 +1,4 @@
-"""`TensorArray`: a list of tensors that a loop can fill. It has no gradient."""
+"""`TensorArray`: a list of tensors that a loop can fill."""
 
 from __future__ import annotations
 
@@ -6,135 +6,25 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from slimlite._types import Array
 from slimlite.graph import (
-    DType,
     DTypeLike,
-    Spec,
+    Operation,
     Tensor,
     TensorLike,
     TensorShape,
     as_dtype,
     as_sizes,
-    dtypes,
     name_scope,
 )
 from slimlite.graph.composite import Composite
-from slimlite.graph.sizes import Sizes, defined, merge, with_rank
-from slimlite.ops.arrays import filling, joining, reshaping
-from slimlite.ops.base import Op, convert_to_tensor
+from slimlite.graph.sizes import Sizes, merge
+from slimlite.ops.arithmetic import elementwise, reductions
+from slimlite.ops.arrays import filling
+from slimlite.ops.base import constant, convert_to_tensor
 from slimlite.ops.core import sources
+from slimlite.ops.flow import dependencies, lists
 
 __all__ = ["TensorArray"]
-
-
-class _Items:
-    """A TensorArray's value in a run. It travels in a scalar tensor of objects, its flow."""
-
-    def __init__(
-        self, size: int, log: dict[int, tuple[int, Array]] | None = None, writes: int = 0
-    ) -> None:
-        # So that a write need not copy the list, successive values share one log of writes, by
-        # index. Each sees the first `writes` of them.
-        self.size, self._log, self._writes = size, {} if log is None else log, writes
-
-    def get(self, index: int) -> Array | None:
-        """The item at an index, if it has been written."""
-        turn, item = self._log.get(index, (self._writes, None))
-        return item if turn < self._writes else None
-
-    def written(self, index: int, item: Array) -> _Items:
-        """These items, with one more or one replaced."""
-        log = self._log
-        if index in log or len(log) > self._writes:
-            seen = (key for key in log if key != index and log[key][0] < self._writes)
-            log = {key: (turn, log[key][1]) for turn, key in enumerate(seen)}
-        log[index] = len(log), item
-        return _Items(max(self.size, index + 1), log, len(log))
-
-
-class _FlowOp(Op):
-    signature = "A*"
-    stateful = True
-
-    def output_dtype(self, *inputs: DType) -> DType:
-        return dtypes.string
-
-    def shape(self, *inputs: Spec) -> Sizes:
-        return ()
-
-
-class TensorArrayV3(_FlowOp):
-    signature = "I"
-
-    def compute(self, size: Array) -> _Items:
-        if size < 0:
-            raise ValueError(f"the size cannot be negative, but is {size}.")
-        return _Items(size.item())
-
-
-class TensorArraySizeV3(_FlowOp):
-    def output_dtype(self, *inputs: DType) -> DType:
-        return dtypes.int32
-
-    def compute(self, flow: Array) -> int:
-        return int(flow.item().size)
-
-
-class TensorArrayScatterV3(_FlowOp):
-    dynamic_size: bool
-    signature = "AIA"
-
-    def compute(self, flow: Array, indices: Array, values: Array) -> _Items:
-        items: _Items = flow.item()
-        if len(indices) != len(values):
-            raise ValueError(f"there are {len(indices)} indices for {len(values)} values.")
-        for place, index in enumerate(indices.tolist()):
-            if index < 0 or (index >= items.size and not self.dynamic_size):
-                raise ValueError(
-                    f"Tried to write to index {index} of a TensorArray of size {items.size}. Pass "
-                    "dynamic_size=True to let it grow."
-                )
-            items = items.written(index, values[place, ...].copy())
-        return items
-
-
-class TensorArrayGatherV3(sources.Typed):
-    element_shape: Sizes
-    signature = "AI"
-    stateful = True
-
-    def shape(self, flow: Spec, indices: Spec) -> Sizes:
-        length = with_rank(indices.sizes, 1, "the indices")
-        return None if self.element_shape is None else length + self.element_shape
-
-    def picked(self, flow: Array, indices: Sequence[int]) -> list[Array]:
-        """The items at some indices, with zeros for any not written whose shape is known."""
-        items, sizes, found = flow.item(), defined(self.element_shape), []
-        for index in indices:
-            if not 0 <= index < items.size:
-                raise ValueError(f"Tried to read index {index} of {items.size} in a TensorArray.")
-            if (item := items.get(index)) is None and sizes is None:
-                raise ValueError(f"Index {index} of the TensorArray has not been written to.")
-            found.append(np.zeros(sizes or ()) if item is None else item)
-        return found
-
-    def compute(self, flow: Array, indices: Array) -> Array:
-        items = self.picked(flow, indices.tolist())
-        empty = [0, *(size or 0 for size in self.element_shape or ())]
-        return np.stack(items) if items else np.zeros(empty)
-
-
-class TensorArrayConcatV3(TensorArrayGatherV3):
-    def shape(self, flow: Spec, indices: Spec) -> Sizes:
-        return None if self.element_shape is None else (None, *self.element_shape[1:])
-
-    def compute(self, flow: Array, indices: Array) -> Array:
-        items = self.picked(flow, indices.tolist())
-        empty = [0, *(size or 0 for size in (self.element_shape or ())[1:])]
-        return np.concatenate(items) if items else np.zeros(empty)
 
 
 class TensorArray(Composite):
@@ -169,8 +59,8 @@ class TensorArray(Composite):
         if size is None:
             raise ValueError("A TensorArray needs a size. With dynamic_size=True, it may be 0.")
         self.dtype, self.dynamic_size = as_dtype(dtype), bool(dynamic_size)
-        self.flow = TensorArrayV3()(size, name=name or "TensorArray")
-        self._size = self.flow.op.inputs[0]
+        self.flow = lists.TensorListReserve(self.dtype)(-1, size, name=name or "TensorArray")
+        self._size = self.flow.op.inputs[1]
         self._infer_shape = infer_shape
         self._element = [as_sizes(element_shape)]  # Shared with every array written from this one.
 
@@ -199,23 +89,40 @@ class TensorArray(Composite):
 
     def size(self, name: str | None = None) -> Tensor:
         """The number of elements."""
-        return TensorArraySizeV3()(self.flow, name=name) if self.dynamic_size else self._size
+        if not self.dynamic_size:
+            return self._size
+        return lists.TensorListLength()(self.flow, name=name or "TensorArraySizeV3")
+
+    def _accept(self, sizes: Sizes) -> None:
+        merged = merge(self._element[0], sizes)
+        if self._infer_shape:
+            self._element[0] = merged
+
+    def _reaching(self, indices: TensorLike) -> Tensor:
+        """The list, made long enough for these indices if it may grow."""
+        if not self.dynamic_size:
+            return self.flow
+        needed = reductions.reduce_max(sources.to_int32(indices)) + 1
+        return lists.TensorListResize()(self.flow, elementwise.maximum(self.size(), needed))
+
+    def _shape(self) -> Tensor:
+        return lists.shape_input(self._element[0])
 
     def scatter(
         self, indices: TensorLike, value: TensorLike, name: str | None = None
     ) -> TensorArray:
         """The array with the rows of `value` written at `indices`."""
-        rows = convert_to_tensor(value, self.dtype)
-        sizes = merge(self._element[0], rows.sizes and rows.sizes[1:])
-        if self._infer_shape:
-            self._element[0] = sizes
-        op = TensorArrayScatterV3(self.dynamic_size)
-        return self.with_flow(op(self.flow, indices, rows, name=name))
+        with name_scope(name, "TensorArrayScatter", [self.flow]):
+            rows = convert_to_tensor(value, self.dtype)
+            self._accept(rows.sizes and rows.sizes[1:])
+            return self.with_flow(lists.TensorListScatter()(self._reaching(indices), rows, indices))
 
     def write(self, index: TensorLike, value: TensorLike, name: str | None = None) -> TensorArray:
         """The array with `value` at `index`."""
         with name_scope(name, "TensorArrayWrite", [self.flow]):
-            return self.scatter([index], convert_to_tensor(value, self.dtype)[None])
+            item = convert_to_tensor(value, self.dtype)
+            self._accept(item.sizes)
+            return self.with_flow(lists.TensorListSetItem()(self._reaching(index), index, item))
 
     def unstack(self, value: TensorLike, name: str | None = None) -> TensorArray:
         """The array with the rows of `value` written from index 0."""
@@ -223,28 +130,37 @@ class TensorArray(Composite):
             return self.scatter(filling.range_(sources.shape(value)[0]), value)
 
     def split(self, value: TensorLike, lengths: TensorLike, name: str | None = None) -> TensorArray:
-        """The array with runs of `lengths` rows of `value`, of which the number must be known."""
+        """The array of the runs of `lengths` rows of `value`."""
         with name_scope(name, "TensorArraySplit", [self.flow]):
-            array = self
-            for index, part in enumerate(joining.split(value, lengths)):
-                array = array.write(index, part)
-            return array
+            rows, runs = convert_to_tensor(value, self.dtype), sources.to_int64(lengths)
+            even = set(() if runs.known is None else runs.known.tolist())
+            self._accept(rows.sizes and (even.pop() if len(even) == 1 else None, *rows.sizes[1:]))
+            return self.with_flow(lists.TensorListSplit()(rows, -1, runs))
 
     def gather(self, indices: TensorLike, name: str | None = None) -> Tensor:
         """The elements at `indices`, stacked."""
-        return TensorArrayGatherV3(self.dtype, self._element[0])(self.flow, indices, name=name)
+        with name_scope(name, "TensorArrayGatherV3", [self.flow]) as scope:
+            return lists.TensorListGather(self.dtype)(self.flow, indices, self._shape(), name=scope)
 
     def read(self, index: TensorLike, name: str | None = None) -> Tensor:
         """The element at `index`."""
         with name_scope(name, "TensorArrayReadV3", [self.flow]) as scope:
-            return reshaping.squeeze(self.gather([index]), 0, name=scope)
+            return lists.TensorListGetItem(self.dtype)(self.flow, index, self._shape(), name=scope)
 
     def stack(self, name: str | None = None) -> Tensor:
         """All the elements, joined along a new first axis."""
         with name_scope(name, "TensorArrayStack", [self.flow]):
-            return self.gather(filling.range_(self.size()))
+            known = None if self.dynamic_size else self._size.known
+            length = -1 if known is None or known.item() is None else known.item()
+            op = lists.TensorListStack(self.dtype, length)
+            return op(self.flow, self._shape(), name="TensorArrayGatherV3")
 
     def concat(self, name: str | None = None) -> Tensor:
         """All the elements, joined along their first axis."""
-        op = TensorArrayConcatV3(self.dtype, self._element[0])
-        return op(self.flow, filling.range_(self.size()), name=name)
+        with name_scope(name, "TensorArrayConcatV3", [self.flow]) as scope:
+            op = lists.TensorListConcatV2(self.dtype)
+            return op(self.flow, self._shape(), constant([], "int64"), name=scope)
+
+    def close(self, name: str | None = None) -> Operation:
+        """An op that does nothing: a list is freed when nothing needs it."""
+        return dependencies.group(self.flow, name=name or "TensorArrayClose")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import dataclasses
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias
 
 from slimlite._types import Array
@@ -14,6 +15,7 @@ from slimlite.graph import (
     TensorLike,
     as_sizes,
     composite,
+    dtypes,
     get_default_graph,
     name_scope,
     nest,
@@ -22,7 +24,8 @@ from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.graph.subgraph import HigherOrder, Subgraph, Tracer
 from slimlite.ops.base import Op, convert_to_tensor
 from slimlite.ops.core import sources
-from slimlite.ops.stateful.resources import RunContext
+from slimlite.ops.flow import lists, loop_gradients
+from slimlite.ops.stateful.resources import RunContext, boxed
 
 __all__ = ["While", "build_loop", "while_loop"]
 
@@ -33,28 +36,56 @@ class While(Op, HigherOrder):
     """Takes the first values of the loop variables, and gives their last.
 
     Attributes:
-        bodies: The condition and the step, whose parameters are the loop variables.
+        bodies: The condition and the step, whose parameters are the loop variables. The last
+            of those counts the turns. Any further result of the step gives an output too: the list
+            of its values on every turn.
+        skipped: The further results that this run has no use for.
     """
 
     bodies: tuple[Subgraph, ...]
+    skipped: frozenset[int] = frozenset()
     signature = "A*"
     several = True
 
     def output_dtype(self, *inputs: DType) -> Sequence[DType]:
-        return [each.dtype for each in self.bodies[1].parameters]
+        step = self.bodies[1]
+        listed = len(step.results) - len(step.parameters)
+        return [each.dtype for each in step.parameters] + [dtypes.variant] * listed
 
     def shape(self, *inputs: Spec) -> list[Sizes]:
-        return [each.sizes for each in self.bodies[1].parameters]
+        step = self.bodies[1]
+        listed = len(step.results) - len(step.parameters)
+        return [*(each.sizes for each in step.parameters), *[()] * listed]
+
+    def for_outputs(self, wanted: Sequence[bool]) -> While:
+        cond, step = self.bodies
+        skipped = {i for i in range(len(step.parameters), len(step.results)) if not wanted[i]}
+        if not skipped:
+            return self
+        results = (step.parameters[-1] if i in skipped else y for i, y in enumerate(step.results))
+        return While((cond, dataclasses.replace(step, results=tuple(results))), frozenset(skipped))
 
     def compute(
         self, run: RunContext, cond: Function, body: Function, *first: Array
     ) -> list[Array]:
         values, invariants = list(first), self.shape()
+        listed: list[dict[int, Array | None]] = [{} for _ in invariants[len(first) :]]
+        kept = [(i, items) for i, items in enumerate(listed, len(first)) if i not in self.skipped]
+        turn = 0
         while cond(values)[0]:
-            values = body(values)
+            results = body(values)
+            values = results[: len(first)]
             for value, invariant in zip(values, invariants):
                 _check_shape(value.shape, invariant)
-        return values
+            for place, items in kept:
+                items[turn] = results[place]
+            turn += 1
+        return values + [boxed(lists.Items(turn, items)) for items in listed]
+
+    def gradient(
+        self, op: Operation, *incoming: Tensor | None, active: Collection[Tensor]
+    ) -> list[Tensor | None]:
+        return loop_gradients.loop_gradient(op, incoming, active)
 
 
 def build_loop(cond: Subgraph, body: Subgraph, first: Sequence[Tensor], name: str) -> Operation:
@@ -86,8 +117,8 @@ def while_loop(
 ) -> Any:
     """Replace `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)` is true.
 
-    A loop has no gradient: asking for one raises an error, or gives none if `back_prop` is False.
-    `parallel_iterations` and `swap_memory` are hints with no effect.
+    Gradients flow to the first values, and to the tensors and variables that `body` reads, unless
+    `back_prop` is False. `parallel_iterations` and `swap_memory` are hints with no effect.
     """
     flat = composite.flatten(loop_vars, sort_keys=True)
     with name_scope(name, "while", flat) as scope:

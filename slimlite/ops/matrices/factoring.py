@@ -11,7 +11,7 @@ from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike
 from slimlite.graph.sizes import Dims, Size, Sizes
 from slimlite.ops.arithmetic import elementwise, special
 from slimlite.ops.arrays import joining
-from slimlite.ops.base import Op
+from slimlite.ops.base import Op, declare
 from slimlite.ops.core import sources
 from slimlite.ops.flow import checks, dependencies
 from slimlite.ops.matrices import solving
@@ -53,12 +53,13 @@ def _square_only(x: Tensor) -> Tensor:
     return dependencies.with_dependencies([check], x)
 
 
+@declare("Svd(input: T; compute_uv=True, full_matrices=False) -> s: T, u: T, v: T")
 class Svd(_Factoring):
     full_matrices: bool
     compute_uv: bool
 
     def output_dtype(self, *inputs: DType) -> list[DType]:
-        return [inputs[0]] * (3 if self.compute_uv else 1)
+        return [inputs[0]] * 3
 
     def shape(self, x: Spec) -> list[Sizes]:
         shapes: list[Sizes] = [None] * 3
@@ -66,11 +67,11 @@ class Svd(_Factoring):
             batch, *sides, least = self.measured(x.sizes)
             vectors = [(*batch, side, side if self.full_matrices else least) for side in sides]
             shapes = [(*batch, least), *vectors]
-        return shapes if self.compute_uv else shapes[:1]
+        return shapes if self.compute_uv else [shapes[0], (0,), (0,)]
 
     def compute(self, x: Array) -> list[Array]:
         if not self.compute_uv:
-            return [np.linalg.svd(solving.widened(x), compute_uv=False)]
+            return [np.linalg.svd(solving.widened(x), compute_uv=False), *np.empty((2, 0))]
         u, s, vt = np.linalg.svd(solving.widened(x), self.full_matrices)
         return [s, u, vt.swapaxes(-1, -2)]
 
@@ -105,6 +106,7 @@ class Factors(NamedTuple):
     r: Tensor
 
 
+@declare("Qr(input: T; full_matrices=False) -> q: T, r: T")
 class Qr(_Factoring):
     full_matrices: bool
 
@@ -135,7 +137,12 @@ def qr(input: TensorLike, full_matrices: bool = False, name: str | None = None) 
     return Factors(*Qr(bool(full_matrices)).build(input, name=name).outputs)
 
 
+@declare("SelfAdjointEigV2(input: T; compute_v=True) -> e: T, v: T")
 class SelfAdjointEigV2(_Factoring):
+    """Gives the eigenvectors whether or not `compute_v` asks for them: the gradient needs them."""
+
+    compute_v: bool = True
+
     def output_dtype(self, *inputs: DType) -> list[DType]:
         return [inputs[0]] * 2
 
@@ -161,4 +168,4 @@ def self_adjoint_eig(tensor: TensorLike, name: str | None = None) -> tuple[Tenso
 
 def self_adjoint_eigvals(tensor: TensorLike, name: str | None = None) -> Tensor:
     """The rising eigenvalues of symmetric matrices."""
-    return self_adjoint_eig(tensor, name)[0]
+    return SelfAdjointEigV2(False)(tensor, name=name)

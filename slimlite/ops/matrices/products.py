@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from string import ascii_letters
 from typing import Any
 
@@ -19,12 +20,20 @@ from slimlite.ops.matrices import diagonals
 __all__ = ["cross", "einsum", "matmul", "matvec", "tensordot"]
 
 
-@declare("MatMul(a: T, b: T; transpose_a=False, transpose_b=False) -> product: T")
+_BATCHED = "(x: T, y: T; adj_x as transpose_a=False, adj_y as transpose_b=False) -> output: T"
+
+
+@declare(
+    "MatMul(a: T, b: T; transpose_a=False, transpose_b=False) -> product: T",
+    f"BatchMatMulV2{_BATCHED}",
+    f"BatchMatMul{_BATCHED}",
+)
 class MatMul(Op):
     transpose_a: bool
     transpose_b: bool
     accepts = "fiuc"
     broadcasts = True
+    views = False
 
     def shape(self, a: Spec, b: Spec) -> Sizes:
         left, right = ((None, None) if x.sizes is None else x.sizes for x in (a, b))
@@ -41,6 +50,8 @@ class MatMul(Op):
     def compute(self, a: Array, b: Array) -> Any:
         if a.dtype == np.float16:  # BLAS has no half precision, and NumPy's own loop is very slow.
             a, b = a.astype(np.float32), b.astype(np.float32)
+        if self._version and a.dtype.kind == "c" and (self.transpose_a or self.transpose_b):
+            raise ValueError("stacks of complex matrices cannot be adjoint.")
         a = a.swapaxes(-1, -2) if self.transpose_a else a
         return a @ (b.swapaxes(-1, -2) if self.transpose_b else b)
 
@@ -65,10 +76,18 @@ def matmul(
     """The matrix product over the last two axes. The `*_is_sparse` hints have no effect."""
     if (transpose_a and adjoint_a) or (transpose_b and adjoint_b):
         raise ValueError("An input of matmul cannot be both transposed and adjoint.")
-    product = MatMul(transpose_a or adjoint_a, transpose_b or adjoint_b)(a, b, name=name)
-    if product.dtype.is_complex and (adjoint_a or adjoint_b):
-        raise ValueError("matmul does not support adjoint_a or adjoint_b for complex numbers.")
-    return product
+    with name_scope(name, "MatMul", [a, b]) as scope:
+        a, b = convert_together([a, b])
+        op = MatMul(bool(transpose_a or adjoint_a), bool(transpose_b or adjoint_b))
+        if a.dtype.is_complex and (adjoint_a or adjoint_b):
+            raise ValueError("matmul does not support adjoint_a or adjoint_b for complex numbers.")
+        ranks = {a.shape.rank, b.shape.rank}
+        if ranks in ({2}, {2, None}):
+            return op(a, b, name=scope)
+        if a.dtype.is_complex:  # The batched op would conjugate what it transposes.
+            a = diagonals.matrix_transpose(a) if transpose_a else a
+            b, op = diagonals.matrix_transpose(b) if transpose_b else b, MatMul(False, False)
+        return op.as_type("BatchMatMulV2")(a, b, name=scope)
 
 
 def tensordot(a: TensorLike, b: TensorLike, axes: Any, name: str | None = None) -> Tensor:
@@ -110,16 +129,32 @@ def matvec(
 def cross(a: TensorLike, b: TensorLike, name: str | None = None) -> Tensor:
     """The cross product of the 3-vectors along the last axis."""
     with name_scope(name, "Cross", [a, b]) as scope:
-        (ax, ay, az), (bx, by, bz) = (joining.unstack(x, 3, -1) for x in convert_together([a, b]))
+        pair = joining.stack(convert_together([a, b]))  # Which refuses shapes that differ.
+        (ax, ay, az), (bx, by, bz) = (joining.unstack(x, 3, -1) for x in joining.unstack(pair))
         return joining.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], -1, scope)
 
 
+@declare("Einsum(inputs: N*T; equation: string) -> output: T")
 class Einsum(Op):
     """Its equation has a letter for every axis, and an explicit output."""
 
     equation: str
     accepts = "fiuc"
     broadcasts = True
+
+    @classmethod
+    def from_node(
+        cls, op_type: str, inputs: Sequence[Tensor], attributes: dict[str, Any], name: str | None
+    ) -> Operation:
+        return cls(_explicit(attributes["equation"], inputs)).build(*inputs, name=name)
+
+    def lowered(self, *inputs: Tensor) -> list[Tensor] | None:
+        if len(inputs) < 3:
+            return None
+        (first, second, *rest), output = self.terms()
+        kept = "".join(dict.fromkeys(x for x in first + second if x in "".join([*rest, output])))
+        pair = Einsum(f"{first},{second}->{kept}")(*inputs[:2])
+        return [Einsum(f"{','.join([kept, *rest])}->{output}")(pair, *inputs[2:])]
 
     def terms(self) -> tuple[list[str], str]:
         """The letters of each input, and of the output."""
@@ -162,17 +197,22 @@ def einsum(equation: str, *inputs: TensorLike, name: str | None = None) -> Tenso
     """A sum of products in Einstein's notation, as in NumPy: "bij,bjk->bik"."""
     with name_scope(name, "einsum", inputs):
         tensors = convert_together(inputs)
-        left, arrow, output = equation.replace(" ", "").partition("->")
-        terms = left.split(",")
-        if not arrow:
-            once = sorted(each for each in left if each.isalpha() and left.count(each) == 1)
-            output = "..." + "".join(once)
-        spare, widest = "".join(each for each in ascii_letters if each not in equation), 0
-        for place, (term, x) in enumerate(zip(terms, tensors)):
-            if "..." in term:
-                axes = max(len(sources.sizes_of(x)) - len(term) + 3, 0)
-                terms[place], widest = term.replace("...", spare[:axes][::-1]), max(widest, axes)
-        output, letters = output.replace("...", spare[:widest][::-1]), set("".join(terms))
-        if len(terms) != len(tensors) or not set(output) <= letters <= set(ascii_letters):
-            raise ValueError(f"{equation!r} is not an equation for {len(tensors)} inputs.")
-        return Einsum(f"{','.join(terms)}->{output}")(*tensors)
+        return Einsum(_explicit(equation, tensors))(*tensors)
+
+
+def _explicit(equation: str, tensors: Sequence[Tensor]) -> str:
+    """An equation with its output, and with letters in place of any ellipsis."""
+    left, arrow, output = equation.replace(" ", "").partition("->")
+    terms = left.split(",")
+    if not arrow:
+        once = sorted(each for each in left if each.isalpha() and left.count(each) == 1)
+        output = "..." + "".join(once)
+    spare, widest = "".join(each for each in ascii_letters if each not in equation), 0
+    for place, (term, x) in enumerate(zip(terms, tensors)):
+        if "..." in term:
+            axes = max(len(sources.sizes_of(x)) - len(term) + 3, 0)
+            terms[place], widest = term.replace("...", spare[:axes][::-1]), max(widest, axes)
+    output, letters = output.replace("...", spare[:widest][::-1]), set("".join(terms))
+    if len(terms) != len(tensors) or not set(output) <= letters <= set(ascii_letters):
+        raise ValueError(f"{equation!r} is not an equation for {len(tensors)} inputs.")
+    return f"{','.join(terms)}->{output}"

@@ -11,10 +11,10 @@ from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, name_scop
 from slimlite.graph.sizes import compatible, merge, with_rank
 from slimlite.ops.arithmetic import elementwise, reductions, special
 from slimlite.ops.arrays import grids, joining, selection
-from slimlite.ops.base import Op, constant_value, convert_together
+from slimlite.ops.base import Op, constant_value, convert_together, declare
 from slimlite.ops.core import sources
 from slimlite.ops.flow import branching
-from slimlite.ops.matrices import factoring, products
+from slimlite.ops.matrices import factoring
 from slimlite.ops.matrices.diagonals import matrix_band_part, matrix_diag_part, matrix_transpose
 from slimlite.ops.matrices.products import matmul
 
@@ -51,27 +51,32 @@ def widened(x: Array) -> Array:
     return x.astype(np.promote_types(x.dtype, np.float32), copy=False)
 
 
-def _adjoint_if(adjoint: bool, x: TensorLike) -> TensorLike:
+def _adjoint_if(adjoint: bool, x: Tensor) -> Tensor:
     return matrix_transpose(x) if adjoint else x
 
 
+@declare("MatrixInverse(input: T; adjoint=False) -> output: T")
 class MatrixInverse(OfSquares):
+    adjoint: bool
+
     def compute(self, x: Array) -> Any:
         try:
-            return np.linalg.inv(widened(x))
+            return np.linalg.inv(widened(x.swapaxes(-1, -2) if self.adjoint else x))
         except np.linalg.LinAlgError:
             raise ValueError("Input is not invertible.") from None
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         (y,) = op.outputs
-        return [-matmul(y, matmul(dy, y, transpose_b=True), transpose_a=True)]
+        dx = -matmul(y, matmul(dy, y, transpose_b=True), transpose_a=True)
+        return [_adjoint_if(self.adjoint, dx)]
 
 
 def matrix_inverse(input: TensorLike, adjoint: bool = False, name: str | None = None) -> Tensor:
     """The inverse of each matrix, or of its transpose."""
-    return MatrixInverse()(_adjoint_if(adjoint, input), name=name)
+    return MatrixInverse(bool(adjoint))(input, name=name)
 
 
+@declare("MatrixDeterminant(input: T) -> output: T")
 class MatrixDeterminant(OfSquares):
     def shape(self, x: Spec, *_: Spec) -> Any:
         return x.sizes if x.sizes is None else super().shape(x)[:-2]
@@ -88,6 +93,7 @@ def matrix_determinant(input: TensorLike, name: str | None = None) -> Tensor:
     return MatrixDeterminant()(input, name=name)
 
 
+@declare("LogMatrixDeterminant(input: T) -> sign: T, log_abs_determinant: T")
 class LogMatrixDeterminant(MatrixDeterminant):
     several = True
 
@@ -115,28 +121,34 @@ def slogdet(input: TensorLike, name: str | None = None) -> SignedLog:
     return SignedLog(*LogMatrixDeterminant().build(input, name=name).outputs)
 
 
+@declare("MatrixSolve(matrix: T, rhs: T; adjoint=False) -> output: T")
 class MatrixSolve(OfSquares):
-    broadcasts = True
+    adjoint: bool
 
     def shape(self, x: Spec, *rhs: Spec) -> Any:
-        return products.MatMul(False, False).shape(x, rhs[0]) if super().shape(x) else None
+        squares, sizes = super().shape(x), rhs[0].sizes
+        if squares is None or sizes is None:
+            return sizes
+        if not compatible(squares[:-1], sizes[:-1]):
+            raise ValueError("each matrix needs one right-hand side, with as many rows.")
+        return merge((*squares[:-1], None), sizes)
 
     def compute(self, x: Array, rhs: Array) -> Any:
-        try:  # With fewer axes than `x`, NumPy 1 would read `rhs` as vectors.
-            return np.linalg.solve(widened(x), widened(rhs)[(None,) * (x.ndim - rhs.ndim)])
+        try:
+            return np.linalg.solve(widened(x.swapaxes(-1, -2) if self.adjoint else x), widened(rhs))
         except np.linalg.LinAlgError:
             raise ValueError("Input matrix is not invertible.") from None
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        drhs = matrix_solve(op.inputs[0], dy, adjoint=True)
-        return [-matmul(drhs, op.outputs[0], transpose_b=True), drhs]
+        drhs = matrix_solve(op.inputs[0], dy, adjoint=not self.adjoint)
+        return [_adjoint_if(self.adjoint, -matmul(drhs, op.outputs[0], transpose_b=True)), drhs]
 
 
 def matrix_solve(
     matrix: TensorLike, rhs: TensorLike, adjoint: bool = False, name: str | None = None
 ) -> Tensor:
     """The `x` for which `matrix @ x == rhs`."""
-    return MatrixSolve()(_adjoint_if(adjoint, matrix), rhs, name=name)
+    return MatrixSolve(bool(adjoint))(matrix, rhs, name=name)
 
 
 def matrix_triangular_solve(
@@ -185,6 +197,7 @@ def matrix_solve_ls(
         return solution
 
 
+@declare("Cholesky(input: T) -> output: T")
 class Cholesky(OfSquares):
     def compute(self, x: Array) -> Any:
         try:

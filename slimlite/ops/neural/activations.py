@@ -8,11 +8,11 @@ import numpy as np
 
 from slimlite._types import Array
 from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
-from slimlite.graph.sizes import Sizes, compatible, normalize_axis, with_rank
+from slimlite.graph.sizes import Sizes, compatible, merge, normalize_axis, with_rank
 from slimlite.kernels.plain import pointwise
 from slimlite.ops.arithmetic import elementwise, reductions
-from slimlite.ops.arrays import filling, joining, selection
-from slimlite.ops.base import Op, constant_value, convert_to_tensor, either, static_ints
+from slimlite.ops.arrays import filling, joining, reshaping, selection
+from slimlite.ops.base import Op, constant_value, convert_to_tensor, declare, either, static_ints
 from slimlite.ops.core import sources
 from slimlite.ops.matrices import products
 
@@ -34,8 +34,10 @@ __all__ = [
 ]
 
 
+@declare("Relu(features: T) -> activations: T")
 class Relu(Op):
     accepts = "fiu"
+    views = False
 
     def compute(self, x: Array) -> Any:
         return np.maximum(x, x.dtype.type(0))
@@ -44,12 +46,22 @@ class Relu(Op):
         return [ReluGrad()(dy, op.outputs[0])]
 
 
-class ReluGrad(Op):
-    def compute(self, dy: Array, y: Array) -> Array:
-        return np.where(y > 0, dy, dy.dtype.type(0))
+class _Gated(Op):
+    """The gradient of an activation: takes dy, and the activation's input or its output."""
+
+    views = False
+
+    def shape(self, dy: Spec, y: Spec) -> Sizes:
+        return merge(dy.sizes, y.sizes)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         return [self(dy, op.inputs[1]), filling.zeros_like(op.inputs[1])]
+
+
+@declare("ReluGrad(gradients: T, features: T) -> backprops: T")
+class ReluGrad(_Gated):
+    def compute(self, dy: Array, y: Array) -> Array:
+        return np.where(y > 0, dy, dy.dtype.type(0))
 
 
 def relu(features: TensorLike, name: str | None = None) -> Tensor:
@@ -57,15 +69,22 @@ def relu(features: TensorLike, name: str | None = None) -> Tensor:
     return Relu()(features, name=name)
 
 
+@declare("Relu6(features: T) -> activations: T")
 class Relu6(Op):
     accepts = "fiu"
+    views = False
 
     def compute(self, x: Array) -> Any:
         return np.clip(x, 0, 6)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        (y,) = op.outputs
-        return [selection.where_v2((y > 0) & (y < 6), dy, 0)]
+        return [Relu6Grad()(dy, op.outputs[0])]
+
+
+@declare("Relu6Grad(gradients: T, features: T) -> backprops: T")
+class Relu6Grad(_Gated):
+    def compute(self, dy: Array, y: Array) -> Array:
+        return np.where((y > 0) & (y < 6), dy, dy.dtype.type(0))
 
 
 def relu6(features: TensorLike, name: str | None = None) -> Tensor:
@@ -73,6 +92,7 @@ def relu6(features: TensorLike, name: str | None = None) -> Tensor:
     return Relu6()(features, name=name)
 
 
+@declare("LeakyRelu(features: T; alpha=0.2, T=float32) -> activations: T")
 class LeakyRelu(Op):
     alpha: float
     accepts = "f"
@@ -83,7 +103,15 @@ class LeakyRelu(Op):
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         # Reading the sign off the output lets the planner fuse the op with the one before it.
         signed = op.outputs[0] if self.alpha >= 0 else op.inputs[0]
-        return [selection.where_v2(signed > 0, dy, dy * self.alpha)]
+        return [LeakyReluGrad(self.alpha)(dy, signed)]
+
+
+@declare("LeakyReluGrad(gradients: T, features: T; alpha=0.2, T=float32) -> backprops: T")
+class LeakyReluGrad(_Gated):
+    alpha: float
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        return np.where(x > 0, dy, dy * dy.dtype.type(self.alpha))
 
 
 def leaky_relu(features: TensorLike, alpha: TensorLike = 0.2, name: str | None = None) -> Tensor:
@@ -96,6 +124,7 @@ def leaky_relu(features: TensorLike, alpha: TensorLike = 0.2, name: str | None =
         return LeakyRelu(float(alpha if isinstance(alpha, float) else slope))(x, name=scope)
 
 
+@declare("Elu(features: T) -> activations: T")
 class Elu(Op):
     accepts = "f"
 
@@ -112,6 +141,7 @@ def elu(features: TensorLike, name: str | None = None) -> Tensor:
     return Elu()(features, name=name)
 
 
+@declare("Softplus(features: T) -> activations: T")
 class Softplus(Op):
     accepts = "f"
 
@@ -127,9 +157,17 @@ def softplus(features: TensorLike, name: str | None = None) -> Tensor:
     return Softplus()(features, name=name)
 
 
+@declare("LogSoftmax(logits: T) -> logsoftmax: T")
 class LogSoftmax(Op):
-    axis: int
+    axis: int = -1
     accepts = "f"
+    views = False
+
+    def lowered(self, *inputs: Tensor) -> list[Tensor] | None:
+        if self.axis in (-1, len(inputs[0].sizes or ()) - 1):
+            return None
+        swapped = type(self)()(reshaping.swap_with_last(inputs[0], self.axis))
+        return [reshaping.swap_with_last(swapped, self.axis)]
 
     def shape(self, logits: Spec) -> Sizes:
         if logits.sizes is not None:
@@ -143,6 +181,7 @@ class LogSoftmax(Op):
         return [dy - reductions.reduce_sum(dy, self.axis, True) * elementwise.exp(op.outputs[0])]
 
 
+@declare("Softmax(logits: T) -> softmax: T")
 class Softmax(LogSoftmax):
     def compute(self, logits: Array) -> Any:
         return pointwise.softmax(logits, self.axis)
@@ -171,9 +210,14 @@ def log_softmax(
     return LogSoftmax(_class_axis(axis, dim))(logits, name=name)
 
 
+@declare(
+    "BiasAdd(value: T, bias: T; data_format='NHWC') -> output: T",
+    "BiasAddV1(value: T, bias: T) -> output: T",
+)
 class BiasAdd(Op):
-    data_format: str
+    data_format: str = "NHWC"
     accepts = "fiuc"
+    views = False
 
     @property
     def channel_axis(self) -> int:
@@ -197,6 +241,7 @@ class BiasAdd(Op):
         return [dy, BiasAddGrad(self.data_format)(dy)]
 
 
+@declare("BiasAddGrad(out_backprop: T; data_format='NHWC') -> output: T")
 class BiasAddGrad(BiasAdd):
     def shape(self, dy: Spec) -> Sizes:  # type: ignore[override]
         return (None if dy.sizes is None else dy.sizes[self.channel_axis],)
@@ -218,6 +263,7 @@ def bias_add(
     return BiasAdd("NCHW" if layout_name.startswith("NC") else "NHWC")(value, bias, name=name)
 
 
+@declare("Selu(features: T) -> activations: T")
 class Selu(Op):
     accepts = "f"
     scale, alpha = 1.0507009873554805, 1.6732632423543772
@@ -235,10 +281,20 @@ def selu(features: TensorLike, name: str | None = None) -> Tensor:
     return Selu()(features, name=name)
 
 
+@declare("Softsign(features: T) -> activations: T")
+class Softsign(Op):
+    accepts = "f"
+
+    def compute(self, x: Array) -> Array:
+        return x / (1 + abs(x))
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [dy / elementwise.square(1 + abs(op.inputs[0]))]
+
+
 def softsign(features: TensorLike, name: str | None = None) -> Tensor:
     """`features / (1 + abs(features))`."""
-    with name_scope(name, "Softsign", [features]) as scope:
-        return elementwise.realdiv(features, 1 + elementwise.abs_(features), name=scope)
+    return Softsign()(features, name=name)
 
 
 def swish(features: TensorLike, name: str | None = None) -> Tensor:

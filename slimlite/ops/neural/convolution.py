@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from slimlite._types import Array
@@ -9,7 +10,7 @@ from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Dims, Sizes, compatible, show, with_rank
 from slimlite.kernels.plain import convolution as kernels
 from slimlite.ops.arrays import joining, reshaping
-from slimlite.ops.base import convert_to_tensor, either, known_shape
+from slimlite.ops.base import convert_to_tensor, declare, either, known_shape
 from slimlite.ops.core import sources
 from slimlite.ops.neural.windows import Sliding, check_format, sliding_attributes, spatial_ints
 
@@ -35,8 +36,14 @@ class _Convolving(Sliding):
     depthwise: bool
     suffix = ""
 
-    @property
-    def type(self) -> str:
+    @classmethod
+    def from_node(
+        cls, op_type: str, inputs: Sequence[Tensor], attributes: dict[str, Any], name: str | None
+    ) -> Operation:
+        depthwise = op_type.startswith("Depthwise")
+        return super().from_node(op_type, inputs, {**attributes, "depthwise": depthwise}, name)
+
+    def declared_type(self) -> str:
         if self.depthwise:
             return "DepthwiseConv2dNative" + self.suffix
         if len(self.data_format) == 4:
@@ -72,6 +79,14 @@ class _Convolving(Sliding):
             )
 
 
+@declare(
+    "Conv2D(input: T, filter: T; strides: list(int), hint use_cudnn_on_gpu=True, padding: string,"
+    " explicit_paddings: list(int) = [], data_format='NHWC', dilations=[1, 1, 1, 1]) -> output: T",
+    "Conv3D(input: T, filter: T; strides: list(int), padding: string, data_format='NDHWC', "
+    "dilations=[1, 1, 1, 1, 1]) -> output: T",
+    "DepthwiseConv2dNative(input: T, filter: T; strides: list(int), padding: string, "
+    "data_format='NHWC', dilations=[1, 1, 1, 1]) -> output: T",
+)
 class Conv(_Convolving):
     signature = "TT"
 
@@ -90,6 +105,15 @@ class Conv(_Convolving):
         ]
 
 
+@declare(
+    "Conv2DBackpropInput(input_sizes: int32, filter: T, out_backprop: T; strides: list(int), hint"
+    " use_cudnn_on_gpu=True, padding: string, explicit_paddings: list(int) = [], "
+    "data_format='NHWC', dilations=[1, 1, 1, 1]) -> output: T",
+    "Conv3DBackpropInputV2(input_sizes: Tshape, filter: T, out_backprop: T; strides: list(int), "
+    "padding: string, data_format='NDHWC', dilations=[1, 1, 1, 1, 1], Tshape=int32) -> output: T",
+    "DepthwiseConv2dNativeBackpropInput(input_sizes: int32, filter: T, out_backprop: T; strides: "
+    "list(int), padding: string, data_format='NHWC', dilations=[1, 1, 1, 1]) -> output: T",
+)
 class ConvBackpropInput(_Convolving):
     signature = "ITT"
     suffix = "BackpropInput"
@@ -110,6 +134,15 @@ class ConvBackpropInput(_Convolving):
         return [None, dweights, self.sibling(Conv)(ddx, weights)]
 
 
+@declare(
+    "Conv2DBackpropFilter(input: T, filter_sizes: int32, out_backprop: T; strides: list(int), "
+    "hint use_cudnn_on_gpu=True, padding: string, explicit_paddings: list(int) = [], "
+    "data_format='NHWC', dilations=[1, 1, 1, 1]) -> output: T",
+    "Conv3DBackpropFilterV2(input: T, filter_sizes: int32, out_backprop: T; strides: list(int), "
+    "padding: string, data_format='NDHWC', dilations=[1, 1, 1, 1, 1]) -> output: T",
+    "DepthwiseConv2dNativeBackpropFilter(input: T, filter_sizes: int32, out_backprop: T; strides:"
+    " list(int), padding: string, data_format='NHWC', dilations=[1, 1, 1, 1]) -> output: T",
+)
 class ConvBackpropFilter(_Convolving):
     signature = "TIT"
     suffix = "BackpropFilter"

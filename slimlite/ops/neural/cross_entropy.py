@@ -2,17 +2,41 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from slimlite._types import Array
-from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
-from slimlite.graph.sizes import Sizes, broadcast, compatible, merge, normalize_axis
-from slimlite.ops.arithmetic import elementwise
-from slimlite.ops.arrays import filling, reshaping
-from slimlite.ops.base import Op, convert_to_tensor, convert_together, either
+from slimlite.graph import (
+    DType,
+    Operation,
+    Spec,
+    Tensor,
+    TensorLike,
+    control_dependencies,
+    name_scope,
+)
+from slimlite.graph.sizes import (
+    Sizes,
+    broadcast,
+    compatible,
+    defined,
+    merge,
+    normalize_axis,
+    with_rank,
+)
+from slimlite.kernels.plain import pointwise
+from slimlite.ops.arithmetic import elementwise, reductions
+from slimlite.ops.arrays import joining, reshaping
+from slimlite.ops.base import (
+    Op,
+    convert_to_tensor,
+    convert_together,
+    declare,
+    describe_inputs,
+    either,
+    static_ints,
+)
 from slimlite.ops.core import sources
+from slimlite.ops.flow import checks
 from slimlite.ops.neural import activations
 
 __all__ = [
@@ -25,26 +49,69 @@ __all__ = [
 ]
 
 
-class SoftmaxCrossEntropyWithLogits(Op):
-    axis: int
+class _CrossEntropy(Op):
+    """Takes a row of logits for each example. Gives the losses, and their gradient for the rows."""
+
     accepts = "f"
+    several = True
+    views = False
+
+    def output_dtype(self, *inputs: DType) -> list[DType]:
+        return [inputs[0]] * 2
+
+    def for_logits(self, op: Operation, dy: Tensor | None, dslope: Tensor | None) -> Tensor:
+        """The gradient of the logits, from those of the two outputs."""
+        terms = [] if dy is None else [dy[:, None] * op.outputs[1]]
+        if dslope is not None:
+            p = activations.softmax(op.inputs[0])
+            terms.append((dslope - reductions.reduce_sum(dslope * p, -1, True)) * p)
+        return elementwise.add_n(terms)
+
+
+@declare("SoftmaxCrossEntropyWithLogits(features: T, labels: T) -> loss: T, backprop: T")
+class SoftmaxCrossEntropyWithLogits(_CrossEntropy):
     broadcasts = True
 
-    def shape(self, logits: Spec, labels: Spec) -> Sizes:
-        both = broadcast([logits.sizes, labels.sizes]) or logits.sizes
-        if both is None:
-            return None
-        axis = normalize_axis(self.axis, len(both))
-        return both[:axis] + both[axis + 1 :]
+    def shape(self, logits: Spec, labels: Spec) -> list[Sizes]:
+        try:
+            both = broadcast([logits.sizes or (None, None), labels.sizes or (None, None)])
+        except ValueError:
+            raise ValueError(
+                "logits and labels must have as many rows, and as many classes. For class "
+                "numbers, use sparse_softmax_cross_entropy_with_logits."
+            ) from None
+        both = with_rank(both, 2, "the logits")
+        return [both[:1], both]
 
-    def compute(self, logits: Array, labels: Array) -> Any:
-        return -(labels * activations.LogSoftmax(self.axis).compute(logits)).sum(self.axis)
+    def compute(self, logits: Array, labels: Array) -> list[Array]:
+        logs = pointwise.log_softmax(np.broadcast_arrays(logits, labels)[0], -1)
+        # As in TensorFlow, the gradient takes the labels to sum to 1.
+        return [-(labels * logs).sum(-1), np.exp(logs) - labels]
 
-    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        # As in TensorFlow, this takes the labels to sum to 1.
-        (logits, labels), dy = op.inputs, reshaping.expand_dims(dy, self.axis)
-        dlogits = dy * (activations.softmax(logits, self.axis) - labels)
-        return [dlogits, -dy * activations.log_softmax(logits, self.axis)]
+    def gradient(self, op: Operation, dy: Tensor | None, dslope: Tensor | None) -> list[Tensor]:
+        terms = [] if dy is None else [dy[:, None] * activations.log_softmax(op.inputs[0])]
+        terms += [] if dslope is None else [dslope]
+        return [self.for_logits(op, dy, dslope), -elementwise.add_n(terms)]
+
+
+def _as_rows(x: Tensor) -> Tensor:
+    if x.sizes == ():
+        raise ValueError(f"{x.name} is a scalar, but logits and labels need an axis of classes.")
+    if x.shape.rank == 2:
+        return x
+    sizes = sources.shape(x)
+    return reshaping.reshape(x, [reductions.reduce_prod(sizes[:-1]), sizes[-1]])
+
+
+def _with_classes_last(x: Tensor, axis: int) -> Tensor:
+    if axis == -1 or axis + 1 == x.shape.rank:
+        return x
+    if x.sizes is None:
+        every, axis_now = reductions.every_axis(x), axis % sources.rank(x)
+        order = joining.concat([every[:axis_now], every[axis_now + 1 :], [axis_now]], 0)
+        return reshaping.transpose(x, order)
+    axis = normalize_axis(axis, len(x.sizes))
+    return reshaping.transpose(x, [*(a for a in range(len(x.sizes)) if a != axis), axis])
 
 
 def softmax_cross_entropy_with_logits_v2(
@@ -54,12 +121,17 @@ def softmax_cross_entropy_with_logits_v2(
     name: str | None = None,
     dim: int | None = None,
 ) -> Tensor:
-    """The cross-entropy between `softmax(logits)` and label probabilities, along the class axis."""
+    """The cross-entropy between `softmax(logits)` and label probabilities, along the class axis.
+
+    The rows of the two are paired in order, whatever their other axes. The result has the logits'.
+    """
     axis = either(axis, dim, "axis", "dim")
-    with name_scope(name, "softmax_cross_entropy_with_logits", [logits, labels]) as scope:
-        logits = convert_to_tensor(logits)
-        op = SoftmaxCrossEntropyWithLogits(-1 if axis is None else axis)
-        return op(logits, sources.cast(labels, logits.dtype), name=scope)
+    (position,) = static_ints(-1 if axis is None else axis, "axis")
+    with name_scope(name, "softmax_cross_entropy_with_logits", [logits, labels]):
+        scores = _with_classes_last(convert_to_tensor(logits), position)
+        wanted = _with_classes_last(sources.cast(labels, scores.dtype), position)
+        losses = SoftmaxCrossEntropyWithLogits()(_as_rows(scores), _as_rows(wanted))
+        return reshaping.reshape(losses, sources.shape(scores)[:-1])
 
 
 def softmax_cross_entropy_with_logits(
@@ -76,37 +148,61 @@ def softmax_cross_entropy_with_logits(
         return softmax_cross_entropy_with_logits_v2(fixed, logits, axis, scope, dim)
 
 
-class SparseSoftmaxCrossEntropyWithLogits(Op):
+_NEEDS_CLASS_NUMBERS = (
+    "the labels must be class numbers, in the shape of the logits without their last axis. For "
+    "one-hot labels, use softmax_cross_entropy_with_logits."
+)
+
+
+@declare(
+    "SparseSoftmaxCrossEntropyWithLogits(features: T, labels: Tlabels; Tlabels=int64) -> loss: T,"
+    " backprop: T"
+)
+class SparseSoftmaxCrossEntropyWithLogits(_CrossEntropy):
     signature = "TI"
-    accepts = "f"
 
-    def shape(self, logits: Spec, labels: Spec) -> Sizes:
-        rows = None if logits.sizes is None else logits.sizes[:-1]
-        if logits.sizes == () or not compatible(rows, labels.sizes):
-            raise ValueError(
-                "the labels must be class numbers, in the shape of the logits without their last "
-                "axis. For one-hot labels, use softmax_cross_entropy_with_logits."
-            )
-        return merge(rows, labels.sizes)
+    def shape(self, logits: Spec, labels: Spec) -> list[Sizes]:
+        rows, classes = with_rank(logits.sizes, 2, "the logits")
+        if not compatible((rows,), labels.sizes):
+            raise ValueError(_NEEDS_CLASS_NUMBERS)
+        both = with_rank(merge((rows,), labels.sizes), 1)
+        return [both, (*both, classes)]
 
-    def compute(self, logits: Array, labels: Array) -> Any:
+    def compute(self, logits: Array, labels: Array) -> list[Array]:
         outside = labels[(labels < 0) | (labels >= logits.shape[-1])]
         if outside.size:
             raise ValueError(f"label {outside.flat[0]} is not in [0, {logits.shape[-1]}).")
-        logs = activations.LogSoftmax(-1).compute(logits)
-        return -np.take_along_axis(logs, labels[..., None].astype(np.intp), -1)[..., 0]
+        logs, own = pointwise.log_softmax(logits, -1), (np.arange(len(labels)), labels)
+        slope = np.exp(logs)
+        slope[own] -= 1
+        return [-logs[own], slope]
 
-    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        logits, labels = op.inputs
-        wanted = filling.one_hot(labels, sources.size_along(logits, -1), dtype=logits.dtype)
-        return [reshaping.expand_dims(dy, -1) * (activations.softmax(logits) - wanted)]
+    def gradient(self, op: Operation, dy: Tensor | None, dslope: Tensor | None) -> list[Tensor]:
+        return [self.for_logits(op, dy, dslope)]
 
 
 def sparse_softmax_cross_entropy_with_logits(
     *, labels: TensorLike, logits: TensorLike, name: str | None = None
 ) -> Tensor:
     """The cross-entropy between `softmax(logits)` and class numbers."""
-    return SparseSoftmaxCrossEntropyWithLogits()(logits, labels, name=name)
+    op = SparseSoftmaxCrossEntropyWithLogits()
+    with name_scope(name, op.type, [logits, labels]) as scope:
+        scores, classes = convert_to_tensor(logits), convert_to_tensor(labels)
+        if scores.shape.rank == 2:
+            return op(scores, classes)
+        rows = scores.sizes and scores.sizes[:-1]
+        if scores.sizes == () or not compatible(rows, classes.sizes):
+            shown = describe_inputs([scores.sizes, classes.sizes])
+            raise ValueError(f"{scope[:-1]} ({op.type}{shown}): {_NEEDS_CLASS_NUMBERS}")
+        sizes, unchecked = sources.shape(classes), []
+        if defined(rows) is None or defined(classes.sizes) is None:
+            same = elementwise.equal(sizes, sources.shape(scores)[:-1])
+            unchecked.append(checks.Assert(reductions.reduce_all(same), [_NEEDS_CLASS_NUMBERS]))
+        with control_dependencies(unchecked):
+            losses = op(_as_rows(scores), reshaping.reshape(classes, [-1]))
+        result = reshaping.reshape(losses, sizes)
+        result.set_shape(rows)
+        return result
 
 
 def sigmoid_cross_entropy_with_logits(

@@ -42,6 +42,7 @@ class _Normalizing(Op):
     is_training: bool
     accepts = "f"
     several = True
+    views = False
 
     @property
     def channels_first(self) -> bool:
@@ -138,14 +139,14 @@ class FusedBatchNormV3(_Normalizing):
         if self.is_training:
             y, mean, variance = kernels.batch_norm(x, scale, offset, self.epsilon)
         else:
-            mean, variance = given
+            mean, variance = (each.copy() for each in given)
             y = (x - mean) * (scale / np.sqrt(variance + self.epsilon)) + offset
         return [self.outward(y), *self.statistics(mean, variance, x)]
 
     def statistics(self, mean: Array, variance: Array, x: Array) -> list[Array]:
         """The outputs after y, for a channels-last `x`."""
         unbiased = self.unbiased(variance, x) if self.is_training else variance
-        return [mean, unbiased, mean, variance, *[mean[:0]] * self._empty_outputs]
+        return [mean, unbiased, mean, variance, *[np.empty(0, mean.dtype)] * self._empty_outputs]
 
     @staticmethod
     def unbiased(variance: Array, x: Array) -> Array:
@@ -194,7 +195,7 @@ class FusedBatchNormGradV3(_Normalizing):
         dx, dscale, doffset = kernels.batch_norm_grad(dy, x, scale, mean, variance, self.epsilon)
         if not self.is_training:
             dx = dy * (scale / np.sqrt(variance + self.epsilon))
-        return [self.outward(dx), dscale, doffset, scale[:0], scale[:0]]
+        return [self.outward(dx), dscale, doffset, *np.empty((2, 0), scale.dtype)]
 
     def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
         given = [] if self.is_training else list(op.inputs[3:5])
@@ -298,6 +299,7 @@ def l2_normalize(
 @declare("L2Loss(t: T) -> output: T")
 class L2Loss(Op):
     accepts = "f"
+    views = False
 
     def shape(self, x: Spec) -> Sizes:
         return ()
@@ -334,6 +336,7 @@ def batch_norm_with_global_normalization(
     return batch_normalization(t, m, v, beta, scale, variance_epsilon, name)
 
 
+@declare("LRN(input: T; depth_radius=5, bias=1.0, alpha=1.0, beta=0.5, T=float32) -> output: T")
 def lrn(
     input: TensorLike,
     depth_radius: int = 5,

@@ -12,15 +12,20 @@ from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
 from slimlite.graph.sizes import Sizes, defined, with_rank
 from slimlite.kernels.plain.taps import padded, padded_zeros, taps, unpadded
 from slimlite.ops.arithmetic import elementwise, reductions
-from slimlite.ops.arrays import filling, reshaping, selection
-from slimlite.ops.base import convert_together, either, known_shape
+from slimlite.ops.arrays import filling, grids, reshaping, selection
+from slimlite.ops.base import convert_together, declare, either, known_shape
 from slimlite.ops.core import sources
+from slimlite.ops.neural.convolution import ConvBackpropInput, attributes_of
 from slimlite.ops.neural.pooling import Pooling
 from slimlite.ops.neural.windows import check_padding, sliding_attributes
 
 __all__ = ["dilation2d", "erosion2d", "extract_image_patches", "extract_patches"]
 
 
+@declare(
+    "ExtractImagePatches(images: T; ksizes as ksize: list(int), strides: list(int), rates as "
+    "dilations: list(int), padding: string) -> patches: T"
+)
 class ExtractImagePatches(Pooling):
     accepts = "fiu"
 
@@ -41,6 +46,14 @@ class ExtractImagePatches(Pooling):
 
 class ExtractImagePatchesGrad(Pooling):
     signature = "IT"
+
+    def lowered(self, *inputs: Tensor) -> list[Tensor]:
+        sizes, dy = inputs
+        depth = sources.size_along(dy, 3)
+        kernel = [*self.spatial(self.ksize), -1, depth]
+        picks = reshaping.reshape(grids.eye(depth, dtype=dy.dtype), kernel)
+        options = attributes_of(2, self.strides, self.padding, "NHWC", self.dilations)
+        return [ConvBackpropInput(**options)(sizes, picks, dy)]
 
     def shape(self, sizes: Spec, *_: Spec) -> Sizes:
         return known_shape(sizes)

@@ -22,7 +22,7 @@ from slimlite.graph.sizes import Sizes, merge
 from slimlite.kernels.plain import pooling as kernels
 from slimlite.kernels.window import Window
 from slimlite.ops.arrays import blocks, filling, reshaping
-from slimlite.ops.base import convert_to_tensor, either, known_shape
+from slimlite.ops.base import convert_to_tensor, declare, either, known_shape
 from slimlite.ops.core import sources
 from slimlite.ops.neural.windows import (
     Sliding,
@@ -53,10 +53,8 @@ class Pooling(Sliding):
 
     ksize: tuple[int, ...]
 
-    @property
-    def type(self) -> str:
-        name = type(self).__name__
-        return name.replace("Pool", "Pool3D") if len(self.ksize) == 5 else name
+    def declared_type(self) -> str | None:
+        return type(self).__name__.replace("Pool", "Pool3D") if len(self.ksize) == 5 else None
 
     @property
     def pool_window(self) -> Window:
@@ -71,6 +69,12 @@ class Pooling(Sliding):
         return self.pooled(x.sizes)
 
 
+@declare(
+    "MaxPool(input: T; T=float32, ksize: list(int), strides: list(int), padding: string, "
+    "data_format='NHWC') -> output: T",
+    "MaxPool3D(input: T; ksize: list(int), strides: list(int), padding: string, "
+    "data_format='NDHWC') -> output: T",
+)
 class MaxPool(Pooling):
     accepts = "fiu"
 
@@ -81,6 +85,12 @@ class MaxPool(Pooling):
         return [self.sibling(MaxPoolGrad)(op.inputs[0], op.outputs[0], dy)]
 
 
+@declare(
+    "MaxPoolGrad(orig_input: T, orig_output: T, grad: T; ksize: list(int), strides: list(int), "
+    "padding: string, data_format='NHWC', T=float32) -> output: T",
+    "MaxPool3DGrad(orig_input: TInput, orig_output: TInput, grad: T; ksize: list(int), strides: "
+    "list(int), padding: string, data_format='NDHWC', T=float32, TInput=float32) -> output: T",
+)
 class MaxPoolGrad(Pooling):
     def shape(self, x: Spec, *pooled: Spec) -> Sizes:
         for each in pooled:
@@ -98,6 +108,12 @@ class MaxPoolGrad(Pooling):
         return [filling.zeros_like(x), None, self.sibling(MaxPoolGradGrad)(x, y, ddx)]
 
 
+@declare(
+    "MaxPoolGradGrad(orig_input: T, orig_output: T, grad: T; ksize: list(int), strides: "
+    "list(int), padding: string, data_format='NHWC') -> output: T",
+    "MaxPool3DGradGrad(orig_input: T, orig_output: T, grad: T; ksize: list(int), strides: "
+    "list(int), padding: string, data_format='NDHWC') -> output: T",
+)
 class MaxPoolGradGrad(Pooling):
     def compute(self, x: Array, y: Array, ddx: Array) -> Array:
         picked = kernels.max_pool_grad_grad(self.inward(x), self.inward(ddx), self.pool_window)
@@ -108,6 +124,12 @@ class MaxPoolGradGrad(Pooling):
         return [filling.zeros_like(x), None, self.sibling(MaxPoolGrad)(x, y, dy)]
 
 
+@declare(
+    "AvgPool(value: T; ksize: list(int), strides: list(int), padding: string, data_format='NHWC')"
+    " -> output: T",
+    "AvgPool3D(input: T; ksize: list(int), strides: list(int), padding: string, "
+    "data_format='NDHWC') -> output: T",
+)
 class AvgPool(Pooling):
     def compute(self, x: Array) -> Array:
         return self.outward(kernels.avg_pool(self.inward(x), self.pool_window))
@@ -116,6 +138,12 @@ class AvgPool(Pooling):
         return [self.sibling(AvgPoolGrad)(sources.shape(op.inputs[0]), dy)]
 
 
+@declare(
+    "AvgPoolGrad(orig_input_shape: int32, grad: T; ksize: list(int), strides: list(int), padding:"
+    " string, data_format='NHWC') -> output: T",
+    "AvgPool3DGrad(orig_input_shape: int32, grad: T; ksize: list(int), strides: list(int), "
+    "padding: string, data_format='NDHWC') -> output: T",
+)
 class AvgPoolGrad(Pooling):
     signature = "IT"
 
@@ -164,6 +192,16 @@ def avg_pool(
     """The mean of each window of each image. Padding does not count."""
     op = AvgPool(**_attributes(2, ksize, strides, padding, data_format))
     return op(either(input, value, "input", "value"), name=name)
+
+
+@declare(
+    "MaxPoolV2(input: T, ksize: int32, strides: int32; T=float32, padding: string, "
+    "data_format='NHWC') -> output: T"
+)
+def _max_pool_v2(
+    x: Tensor, ksize: Tensor, strides: Tensor, padding: str, data_format: str
+) -> Tensor:
+    return max_pool(x, ksize, strides, padding, data_format)
 
 
 def max_pool3d(
@@ -313,6 +351,10 @@ def pool(
         return blocks.batch_to_space_nd(pooled, rates, crops)
 
 
+@declare(
+    "MaxPoolWithArgmax(input: T; ksize: list(int), strides: list(int), Targmax=int64, padding: "
+    "string, include_batch_in_index=False) -> output: T, argmax: Targmax"
+)
 class MaxPoolWithArgmax(Pooling):
     Targmax: DType
     include_batch_in_index: bool

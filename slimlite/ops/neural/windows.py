@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from slimlite._types import Array
+from slimlite.graph import Operation, Tensor
 from slimlite.graph.sizes import Dims, Sizes, with_rank
 from slimlite.kernels.window import Window
 from slimlite.ops.base import Op, static_ints
@@ -81,6 +82,22 @@ class Sliding(Op):
     explicit_paddings: tuple[int, ...]
     data_format: str
     accepts = "f"
+    views = False
+
+    @classmethod
+    def from_node(
+        cls, op_type: str, inputs: Sequence[Tensor], attributes: dict[str, Any], name: str | None
+    ) -> Operation:
+        others = dict(attributes)
+        sizes = {key: others.pop(key) for key in ("strides", "dilations", "ksize") if key in others}
+        data_format = check_format(others.pop("data_format", None), 3 if "3D" in op_type else 2)
+        padding, amounts = others.pop("padding"), others.pop("explicit_paddings", ())
+        if padding == "EXPLICIT":
+            padding = list(zip(amounts[::2], amounts[1::2]))
+        elif amounts:
+            raise ValueError(f"explicit_paddings needs padding='EXPLICIT', not {padding!r}.")
+        checked = sliding_attributes(data_format, padding, **sizes)
+        return cls(**checked, **others).build(*inputs, name=name)
 
     @property
     def channels_first(self) -> bool:

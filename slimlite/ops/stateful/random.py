@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from slimlite._types import Array
 from slimlite.graph import (
+    DType,
     DTypeLike,
     Graph,
     Operation,
@@ -22,11 +24,12 @@ from slimlite.graph import (
 from slimlite.graph.sizes import Sizes, with_rank
 from slimlite.kernels.draws import normal
 from slimlite.ops.arithmetic import elementwise
-from slimlite.ops.base import Op, constant_value, convert_to_tensor, either, known_shape
+from slimlite.ops.base import Op, constant_value, convert_to_tensor, declare, either, known_shape
 from slimlite.ops.core import sources
 
 __all__ = [
     "Random",
+    "Seeded",
     "categorical",
     "dropout",
     "multinomial",
@@ -39,6 +42,9 @@ __all__ = [
     "set_random_seed",
     "truncated_normal",
 ]
+
+
+_NO_GRAPH_SEED, _SEEDS = 87654321, 2**31 - 1
 
 
 def set_random_seed(seed: int | None) -> None:
@@ -65,13 +71,40 @@ def seeds_for(seed: int | None) -> tuple[int, ...] | None:
     return 1, int(graph.seed) % 2**64, seeded.count
 
 
-class Random(sources.Typed):
-    """An op that draws values in a shape, its first input."""
+class Seeded(Op):
+    """An op whose kernel gets a generator. TensorFlow holds the `seeds` as two attributes."""
 
     seeds: tuple[int, ...] | None
-    signature = "IT*"
     stateful = True
     random = True
+    keeps_inputs = False
+    derived = ("seed", "seed2")
+
+    @classmethod
+    def from_node(
+        cls, op_type: str, inputs: Sequence[Tensor], attributes: dict[str, Any], name: str | None
+    ) -> Operation:
+        others = dict(attributes)
+        first, second = others.pop("seed") % 2**64, others.pop("seed2") % 2**64
+        seeds = (0, first * (first != _NO_GRAPH_SEED), second) if first or second else None
+        return super().from_node(op_type, inputs, {**others, "seeds": seeds}, name)
+
+    @property
+    def seed(self) -> int:
+        """The graph's seed, or 0 if the op has no seeds."""
+        return self.seeds[1] % _SEEDS or _NO_GRAPH_SEED if self.seeds else 0
+
+    @property
+    def seed2(self) -> int:
+        """The op's own seed."""
+        return self.seeds[2] % _SEEDS if self.seeds else 0
+
+
+class Random(Seeded, sources.Typed):
+    """An op that draws values in a shape, its first input."""
+
+    dtype: DType
+    signature = "IT*"
 
     def shape(self, shape: Spec, *_: Spec) -> Sizes:
         return known_shape(shape)
@@ -85,22 +118,29 @@ class Random(sources.Typed):
         return []
 
 
+@declare("RandomUniform(shape: T; seed=0, seed2=0) -> output: dtype")
 class RandomUniform(Random):
     def compute(self, rng: np.random.Generator, shape: Array) -> Any:
         values = rng.random(shape.ravel(), self.drawn)
         return np.floor(values * 1024) / 1024 if self.dtype.size == 2 else values  # Stays below 1.
 
 
+@declare(
+    "RandomUniformInt(shape: T, minval: Tout, maxval: Tout; seed=0, seed2=0, Tout as dtype) -> "
+    "output: Tout"
+)
 class RandomUniformInt(Random):
     def compute(self, rng: np.random.Generator, shape: Array, low: Array, high: Array) -> Any:
         return rng.integers(low, high, shape.ravel())
 
 
+@declare("RandomStandardNormal(shape: T; seed=0, seed2=0) -> output: dtype")
 class RandomStandardNormal(Random):
     def compute(self, rng: np.random.Generator, shape: Array) -> Any:
         return normal(rng, shape.ravel().tolist(), self.drawn, np.inf)
 
 
+@declare("TruncatedNormal(shape: T; seed=0, seed2=0) -> output: dtype")
 class TruncatedNormal(Random):
     def compute(self, rng: np.random.Generator, shape: Array) -> Any:
         return normal(rng, shape.ravel().tolist(), self.drawn, 2)
@@ -198,11 +238,8 @@ def dropout(
         return y
 
 
-class RandomShuffle(Op):
-    seeds: tuple[int, ...] | None
-    stateful = True
-    random = True
-
+@declare("RandomShuffle(value: T; seed=0, seed2=0) -> output: T")
+class RandomShuffle(Seeded):
     def compute(self, rng: np.random.Generator, x: Array) -> Array:
         return x[rng.permutation(len(x))] if x.ndim else x
 
@@ -213,14 +250,19 @@ def random_shuffle(value: TensorLike, seed: int | None = None, name: str | None 
         return RandomShuffle(seeds_for(seed))(value, name=name)
 
 
+@declare(
+    "Multinomial(logits: T, num_samples: int32; seed=0, seed2=0, output_dtype as dtype=int64) -> "
+    "output: output_dtype"
+)
 class Multinomial(Random):
+    signature = "TI"
     accepts = "f"
 
-    def shape(self, samples: Spec, *logits: Spec) -> Sizes:
-        rows, _ = with_rank(logits[0].sizes, 2, "the logits")
-        return rows, *with_rank(known_shape(samples), 1, "num_samples")
+    def shape(self, logits: Spec, *samples: Spec) -> Sizes:
+        rows, _ = with_rank(logits.sizes, 2, "the logits")
+        return rows, *with_rank(known_shape(samples[0]), 1, "num_samples")
 
-    def compute(self, rng: np.random.Generator, samples: Array, logits: Array) -> Array:
+    def compute(self, rng: np.random.Generator, logits: Array, samples: Array) -> Array:
         finite = np.where(np.isfinite(logits), logits, -np.inf).astype(np.float64)
         totals = np.exp(finite - finite.max(1, keepdims=True)).cumsum(1)
         draws = rng.random((len(logits), samples.item())) * totals[:, -1:]
@@ -248,9 +290,10 @@ def multinomial(
 ) -> Tensor:
     """Class numbers drawn with the probabilities `softmax(logits)`, a row for each of theirs."""
     with name_scope(name, "multinomial", [logits]):
-        return Multinomial(as_dtype(output_dtype or "int64"), seeds_for(seed))(num_samples, logits)
+        return Multinomial(as_dtype(output_dtype or "int64"), seeds_for(seed))(logits, num_samples)
 
 
+@declare("RandomGamma(shape: S, alpha: T; seed=0, seed2=0, T as dtype) -> output: T")
 class RandomGamma(Random):
     """Draws in its shape, followed by the shape of its parameter."""
 
@@ -266,6 +309,9 @@ class RandomGamma(Random):
         raise NotImplementedError  # The draws depend smoothly on alpha, so none would be wrong.
 
 
+@declare(
+    "RandomPoissonV2(shape: S, rate: R; seed=0, seed2=0, R=float64, dtype=int64) -> output: dtype"
+)
 class RandomPoissonV2(RandomGamma):
     def compute(self, rng: np.random.Generator, shape: Array, rate: Array) -> Any:
         return rng.poisson(rate, (*shape.ravel(), *rate.shape))

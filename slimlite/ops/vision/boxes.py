@@ -13,18 +13,33 @@ from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, dtypes, n
 from slimlite.graph.sizes import Sizes, merge, show, with_rank
 from slimlite.ops.arithmetic import elementwise, special
 from slimlite.ops.arrays import filling, indexing, reshaping, selection
-from slimlite.ops.base import Op, convert_to_tensor, either, known_entries
+from slimlite.ops.base import Op, convert_to_tensor, declare, either, known_entries
 from slimlite.ops.core import gradients, sources
 from slimlite.ops.stateful import random
 
 __all__ = ["crop_and_resize", "draw_bounding_boxes", "sample_distorted_bounding_box"]
 
 
+@declare(
+    "CropAndResize(image: T, boxes: float32, box_ind: int32, crop_size: int32; method='bilinear',"
+    " extrapolation_value=0.0) -> crops: float32"
+)
 class CropAndResize(Op):
     method: str
     extrapolation_value: float
     signature = "TTII"
     accepts = "f"
+    views = False
+
+    @classmethod
+    def from_node(
+        cls, op_type: str, inputs: Sequence[Tensor], attributes: dict[str, Any], name: str | None
+    ) -> Operation:
+        images, boxes, owners, size = inputs
+        cropped = crop_and_resize(
+            sources.to_float(images), boxes, owners, size, name=name, **attributes
+        )
+        return cropped.op
 
     def shape(self, images: Spec, boxes: Spec, owners: Spec, size: Spec) -> Sizes:
         channels = with_rank(images.sizes, 4, "the image")[3]
@@ -136,19 +151,24 @@ _PALETTE: list[list[float]] = [
     [0, 1, 1],
     [1, 0, 1],
 ]
+_OPAQUE = np.pad(_PALETTE, [(0, 0), (0, 1)], constant_values=1)
 
 
+@declare(
+    "DrawBoundingBoxes(images: T, boxes: float32; T=float32) -> output: T",
+    "DrawBoundingBoxesV2(images: T, boxes: float32, colors: float32; T=float32) -> output: T",
+)
 class DrawBoundingBoxes(Op):
     signature = "TAA"
     accepts = "f"
 
-    def shape(self, images: Spec, boxes: Spec, colors: Spec) -> Sizes:
+    def shape(self, images: Spec, boxes: Spec, colors: Spec | None = None) -> Sizes:
         sizes = with_rank(images.sizes, 4, "the images")
         merge(boxes.sizes, (sizes[0], None, 4))
-        with_rank(colors.sizes, 2, "the colors")
+        with_rank(None if colors is None else colors.sizes, 2, "the colors")
         return sizes
 
-    def compute(self, images: Array, boxes: Array, colors: Array) -> Array:
+    def compute(self, images: Array, boxes: Array, colors: Array = _OPAQUE) -> Array:
         drawn, (height, width, channels) = images.copy(), images.shape[1:]
         corners: Array = (boxes * np.array([height - 1, width - 1] * 2, boxes.dtype)).astype(int)
         rows, columns = np.arange(height)[:, None], np.arange(width)
@@ -167,9 +187,9 @@ def draw_bounding_boxes(
     images: TensorLike, boxes: TensorLike, name: str | None = None, colors: TensorLike = None
 ) -> Tensor:
     """A batch of images with `[batch, count, 4]` boxes outlined, in colours taken in turn."""
-    name = name or (None if colors is None else "DrawBoundingBoxesV2")
-    colors = [[*color, 1.0] for color in _PALETTE] if colors is None else colors
-    return DrawBoundingBoxes()(images, boxes, colors, name=name)
+    if colors is None:
+        return DrawBoundingBoxes()(images, boxes, name=name)
+    return DrawBoundingBoxes().as_type("DrawBoundingBoxesV2")(images, boxes, colors, name=name)
 
 
 class Distortion(NamedTuple):
@@ -178,16 +198,19 @@ class Distortion(NamedTuple):
     bboxes: Tensor
 
 
-class SampleDistortedBoundingBoxV2(Op):
-    seeds: tuple[int, ...] | None
+@declare(
+    "SampleDistortedBoundingBoxV2(image_size: T, bounding_boxes: float32, min_object_covered: "
+    "float32; seed=0, seed2=0, aspect_ratio_range=[0.75, 1.33], area_range=[0.05, 1.0], "
+    "max_attempts=100, use_image_if_no_bounding_boxes=False) -> begin: T, size: T, bboxes: "
+    "float32"
+)
+class SampleDistortedBoundingBoxV2(random.Seeded):
     aspect_ratio_range: Sequence[float]
     area_range: Sequence[float]
     max_attempts: int
     use_image_if_no_bounding_boxes: bool
     signature = "IAA"
     several = True
-    stateful = True
-    random = True
 
     def output_dtype(self, *inputs: DType) -> list[DType]:
         return [inputs[0], inputs[0], dtypes.float32]
@@ -252,8 +275,8 @@ def sample_distorted_bounding_box(
     with name_scope(name, "sample_distorted_bounding_box", [image_size, bounding_boxes]):
         op = SampleDistortedBoundingBoxV2(
             random.seeds_for(((seed or 0) << 32) + (seed2 or 0) or None),
-            (0.75, 1.33) if aspect_ratio_range is None else aspect_ratio_range,
-            (0.05, 1) if area_range is None else area_range,
+            (0.75, 1.33) if aspect_ratio_range is None else tuple(aspect_ratio_range),
+            (0.05, 1.0) if area_range is None else tuple(area_range),
             100 if max_attempts is None else max_attempts,
             bool(use_image_if_no_bounding_boxes),
         )

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from slimlite._types import Array
 from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, dtypes, name_scope
-from slimlite.graph.sizes import Sizes, show, with_rank
+from slimlite.graph.sizes import Sizes, merge, show, with_rank
 from slimlite.kernels.plain import resize as kernels
 from slimlite.ops.arithmetic import elementwise, reductions
-from slimlite.ops.arrays import reshaping
-from slimlite.ops.base import Op, convert_to_tensor, known_entries
+from slimlite.ops.arrays import grids, reshaping
+from slimlite.ops.base import Op, convert_to_tensor, declare, known_entries
 from slimlite.ops.core import sources
 
 __all__ = [
@@ -43,18 +44,27 @@ class _Sampled(Op):
     half_pixel_centers: bool
     signature = "TI"
     accepts = "fiu"
+    suffix = ""
 
-    @property
-    def type(self) -> str:
+    @classmethod
+    def from_node(
+        cls, op_type: str, inputs: Sequence[Tensor], attributes: dict[str, Any], name: str | None
+    ) -> Operation:
+        method = op_type.removeprefix("Resize").removesuffix("Grad").lower()
+        method, (x, size) = method.removesuffix("neighbor"), inputs
+        op = cls(method, **{"half_pixel_centers": False, **attributes})
+        return op.build(x if method == "nearest" else _narrowed(x), size, name=name)
+
+    def declared_type(self) -> str:
         method = "NearestNeighbor" if self.method == "nearest" else self.method.title()
-        return type(self).__name__.replace("Resize", "Resize" + method)
+        return f"Resize{method}{self.suffix}"
 
     @property
     def sampling(self) -> kernels.Sampling:
         """The method and alignment, as the kernels take them."""
         return kernels.Sampling(self.method, self.align_corners, self.half_pixel_centers)
 
-    def shape(self, images: Spec, size: Spec) -> Sizes:
+    def shape(self, images: Spec, size: Spec, /) -> Sizes:
         if self.align_corners and self.half_pixel_centers:
             raise ValueError("If half_pixel_centers is True, align_corners must be False.")
         batch, height, width, channels = with_rank(images.sizes, 4, "an NHWC input")
@@ -66,6 +76,15 @@ class _Sampled(Op):
         return batch, *wanted, channels
 
 
+_ALIGNMENT = "align_corners=False, half_pixel_centers=False"
+
+
+@declare(
+    f"ResizeBilinear(images: T, size: int32; {_ALIGNMENT}) -> resized_images: float32",
+    f"ResizeBicubic(images: T, size: int32; {_ALIGNMENT}) -> resized_images: float32",
+    f"ResizeNearestNeighbor(images: T, size: int32; {_ALIGNMENT}) -> resized_images: T",
+    "ResizeArea(images: T, size: int32; align_corners=False) -> resized_images: float32",
+)
 class Resize(_Sampled):
     def output_dtype(self, *inputs: DType) -> DType:
         kept = self.method == "nearest" or inputs[0] is dtypes.float64
@@ -78,17 +97,56 @@ class Resize(_Sampled):
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
         images = op.inputs[0]
-        return [
-            sources.cast(self.sibling(ResizeGrad)(dy, sources.shape(images)[1:3]), images.dtype)
-        ]
+        if self.method in ("bilinear", "bicubic"):
+            dx = self.sibling(InterpolationGrad)(dy, images)
+        else:
+            kind = ResizeGrad if self.method == "nearest" else ResizeAreaGrad
+            dx = self.sibling(kind)(dy, sources.shape(images)[1:3])
+        return [sources.cast(dx, images.dtype)]
 
 
+@declare(f"ResizeNearestNeighborGrad(grads: T, size: int32; {_ALIGNMENT}) -> output: T")
 class ResizeGrad(_Sampled):
+    suffix = "Grad"
+
     def compute(self, dy: Array, size: Array) -> Array:
         return kernels.resize_grad(dy, size.tolist(), self.sampling)
 
     def gradient(self, op: Operation, ddx: Tensor) -> list[Tensor]:
-        return [self.sibling(Resize)(ddx, sources.shape(op.inputs[0])[1:3])]
+        dy = op.inputs[0]
+        return [sources.cast(self.sibling(Resize)(ddx, sources.shape(dy)[1:3]), dy.dtype)]
+
+
+@declare(
+    f"ResizeBilinearGrad(grads: float32, original_image: T; {_ALIGNMENT}) -> output: T",
+    f"ResizeBicubicGrad(grads: float32, original_image: T; {_ALIGNMENT}) -> output: T",
+)
+class InterpolationGrad(ResizeGrad):
+    """Takes the images that were resized, in place of their size."""
+
+    signature = "TA"
+
+    def output_dtype(self, *inputs: DType) -> DType:
+        return inputs[1]
+
+    def shape(self, dy: Spec, images: Spec, /) -> Sizes:
+        batch, _, _, channels = with_rank(dy.sizes, 4, "the gradient")
+        return merge(images.sizes, (batch, None, None, channels))
+
+    def compute(self, dy: Array, images: Array) -> Array:
+        return kernels.resize_grad(dy, images.shape[1:3], self.sampling)
+
+
+class ResizeAreaGrad(ResizeGrad):
+    def lowered(self, *inputs: Tensor) -> list[Tensor]:
+        dy, size = inputs
+        for axis in (1, 2):
+            # Resizing the rows of an identity matrix shows each pixel's share in each output.
+            identity = grids.eye(size[axis - 1])[None, :, None]
+            shares = self.sibling(Resize)(identity, [sources.shape(dy)[axis], 1])[0, :, 0]
+            rows = reshaping.swap_with_last(dy, axis) @ sources.cast(shares, dy.dtype)
+            dy = reshaping.swap_with_last(rows, axis)
+        return [dy]
 
 
 def resize(

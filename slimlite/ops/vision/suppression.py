@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from slimlite._types import Array
 from slimlite.graph import DType, Operation, Spec, Tensor, TensorLike, dtypes, name_scope
 from slimlite.graph.sizes import Size, Sizes, compatible, merge, with_rank
-from slimlite.ops.arrays import padding, reshaping
-from slimlite.ops.base import Op, known_shape
-from slimlite.ops.core import sources
+from slimlite.ops.base import Op, convert_to_tensor, declare, known_shape
 
 __all__ = [
     "combined_non_max_suppression",
@@ -43,7 +42,7 @@ def _suppress(
     scores: Array,
     most: Array,
     threshold: Array,
-    least_score: Array,
+    least_score: Array | float = -math.inf,
     sigma: Any = 0,
 ) -> tuple[list[int], list[float]]:
     """The boxes to keep, best first, and their scores."""
@@ -67,36 +66,100 @@ def _check_threshold(iou_threshold: Array) -> None:
         raise ValueError(f"iou_threshold must be in [0, 1], not {iou_threshold}.")
 
 
-class NonMaxSuppressionV5(Op):
-    """Takes boxes, scores, the most to keep, the two thresholds and the soft sigma."""
+@declare(
+    "NonMaxSuppressionV3(boxes: T, scores: T, max_output_size: int32, iou_threshold: T_threshold,"
+    " score_threshold: T_threshold; T=float32, T_threshold=float32) -> selected_indices: int32",
+    "NonMaxSuppressionV2(boxes: T, scores: T, max_output_size: int32, iou_threshold: T_threshold;"
+    " T=float32, T_threshold=float32) -> selected_indices: int32",
+)
+class NonMaxSuppression(Op):
+    """Takes boxes, scores, the most to keep and the thresholds. Gives the indices kept."""
 
-    signature = "TTIT*"
+    signature = "TTIA*"
     accepts = "f"
     several = True
 
     def output_dtype(self, *inputs: DType) -> list[DType]:
-        return [dtypes.int32, inputs[1]]
+        return [dtypes.int32]
 
-    def shape(self, boxes: Spec, scores: Spec, *_: Spec) -> list[Sizes]:
+    def shape(self, boxes: Spec, scores: Spec, *limits: Spec) -> list[Sizes]:
         if not compatible(boxes.sizes, (*with_rank(scores.sizes, 1, "the scores"), 4)):
             raise ValueError("the boxes must have shape [count, 4], with a score for each.")
-        return [(None,), (None,)]
+        return [(None,)]
 
-    def compute(self, boxes: Array, scores: Array, *limits: Array) -> Any:
+    def compute(self, boxes: Array, scores: Array, *limits: Array) -> Sequence[ArrayLike]:
         _check_threshold(limits[1])
-        return _suppress(_overlaps_among(boxes), scores, *limits)
+        return _suppress(_overlaps_among(boxes), scores, *limits)[:1]
 
     def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
         return []
 
 
-class NonMaxSuppressionWithOverlaps(NonMaxSuppressionV5):
+@declare(
+    "NonMaxSuppression(boxes: float32, scores: float32, max_output_size: int32; "
+    "iou_threshold=0.5) -> selected_indices: int32"
+)
+def _suppression_v1(boxes: Tensor, scores: Tensor, most: Tensor, iou_threshold: float) -> Tensor:
+    return non_max_suppression(boxes, scores, most, iou_threshold)
+
+
+@declare(
+    "NonMaxSuppressionV5(boxes: T, scores: T, max_output_size: int32, iou_threshold: T, "
+    "score_threshold: T, soft_nms_sigma: T; T=float32, pad_to_max_output_size=False) -> "
+    "selected_indices: int32, selected_scores: T, valid_outputs: int32"
+)
+class NonMaxSuppressionV5(NonMaxSuppression):
+    """Takes the soft sigma too. Gives the indices kept, their scores and their number."""
+
+    pad_to_max_output_size: bool
+
+    def output_dtype(self, *inputs: DType) -> list[DType]:
+        return [dtypes.int32, inputs[1], dtypes.int32]
+
+    def shape(self, boxes: Spec, scores: Spec, *limits: Spec) -> list[Sizes]:
+        (sizes,) = super().shape(boxes, scores)
+        sizes = with_rank(known_shape(limits[0]), 1) if self.pad_to_max_output_size else sizes
+        return [sizes, sizes, ()]
+
+    def compute(self, boxes: Array, scores: Array, *limits: Array) -> Sequence[ArrayLike]:
+        _check_threshold(limits[1])
+        kept, values = _suppress(_overlaps_among(boxes), scores, *limits)
+        zeros = [0] * (limits[0].item() - len(kept)) if self.pad_to_max_output_size else []
+        return [[*kept, *zeros], [*values, *zeros], len(kept)]
+
+
+@declare(
+    "NonMaxSuppressionV4(boxes: T, scores: T, max_output_size: int32, iou_threshold: T_threshold,"
+    " score_threshold: T_threshold; T=float32, T_threshold=float32, pad_to_max_output_size=False)"
+    " -> selected_indices: int32, valid_outputs: int32"
+)
+class NonMaxSuppressionV4(NonMaxSuppressionV5):
+    def output_dtype(self, *inputs: DType) -> list[DType]:
+        return super().output_dtype(*inputs)[::2]
+
+    def shape(self, boxes: Spec, scores: Spec, *limits: Spec) -> list[Sizes]:
+        return super().shape(boxes, scores, *limits)[::2]
+
+    def compute(self, boxes: Array, scores: Array, *limits: Array) -> Sequence[ArrayLike]:
+        return super().compute(boxes, scores, *limits)[::2]
+
+
+@declare(
+    "NonMaxSuppressionWithOverlaps(overlaps: float32, scores: float32, max_output_size: int32, "
+    "overlap_threshold: float32, score_threshold: float32) -> selected_indices: int32"
+)
+class NonMaxSuppressionWithOverlaps(NonMaxSuppression):
     def shape(self, overlaps: Spec, scores: Spec, *_: Spec) -> list[Sizes]:
         merge(overlaps.sizes, with_rank(scores.sizes, 1, "the scores") * 2)
-        return [(None,), (None,)]
+        return [(None,)]
 
-    def compute(self, overlaps: Array, scores: Array, *limits: Array) -> Any:
-        return _suppress(lambda one, others: overlaps[others, one], scores, *limits)
+    def compute(self, overlaps: Array, scores: Array, *limits: Array) -> Sequence[ArrayLike]:
+        return _suppress(lambda one, others: overlaps[others, one], scores, *limits)[:1]
+
+
+def _thresholds(scores: TensorLike, *values: TensorLike) -> list[Tensor]:
+    dtype = convert_to_tensor(scores).dtype
+    return [convert_to_tensor(each, dtype_hint=dtype) for each in values]
 
 
 def non_max_suppression_with_scores(
@@ -110,8 +173,11 @@ def non_max_suppression_with_scores(
 ) -> tuple[Tensor, Tensor]:
     """`non_max_suppression` and the scores kept, which overlaps lower if the sigma is positive."""
     with name_scope(name, "non_max_suppression_with_scores", [boxes, scores]):
-        limits = max_output_size, iou_threshold, score_threshold, soft_nms_sigma
-        indices, kept = NonMaxSuppressionV5().build(boxes, scores, *limits).outputs
+        limits = (
+            max_output_size,
+            *_thresholds(scores, iou_threshold, score_threshold, soft_nms_sigma),
+        )
+        indices, kept, _ = NonMaxSuppressionV5(False).build(boxes, scores, *limits).outputs
         return indices, kept
 
 
@@ -125,8 +191,8 @@ def non_max_suppression(
 ) -> Tensor:
     """The indices of the best boxes, leaving out each that overlaps a better one too much."""
     with name_scope(name, "non_max_suppression", [boxes, scores]):
-        limits = max_output_size, iou_threshold, score_threshold
-        return NonMaxSuppressionV5()(boxes, scores, *limits, name="NonMaxSuppressionV3")
+        limits = max_output_size, *_thresholds(scores, iou_threshold, score_threshold)
+        return NonMaxSuppression()(boxes, scores, *limits)
 
 
 def non_max_suppression_padded(
@@ -140,13 +206,9 @@ def non_max_suppression_padded(
 ) -> tuple[Tensor, Tensor]:
     """`non_max_suppression`, perhaps padded with zeros, and the number of boxes kept."""
     with name_scope(name, "non_max_suppression_padded", [boxes, scores]):
-        indices = non_max_suppression(
-            boxes, scores, max_output_size, iou_threshold, score_threshold
-        )
-        valid = sources.size(indices)
-        if pad_to_max_output_size:
-            padded = padding.pad(indices, [[0, max_output_size - valid]])
-            indices = reshaping.reshape(padded, [max_output_size])
+        limits = max_output_size, *_thresholds(scores, iou_threshold, score_threshold)
+        op = NonMaxSuppressionV4(bool(pad_to_max_output_size))
+        indices, valid = op.build(boxes, scores, *limits).outputs
         return indices, valid
 
 
@@ -160,7 +222,7 @@ def non_max_suppression_overlaps(
 ) -> Tensor:
     """`non_max_suppression` from a matrix of how much each box overlaps each other."""
     with name_scope(name, "non_max_suppression_overlaps", [overlaps, scores]):
-        limits = max_output_size, overlap_threshold, score_threshold
+        limits = max_output_size, *_thresholds(scores, overlap_threshold, score_threshold)
         return NonMaxSuppressionWithOverlaps()(overlaps, scores, *limits)
 
 
@@ -171,7 +233,13 @@ class Detections(NamedTuple):
     valid_detections: Tensor
 
 
-class CombinedNonMaxSuppression(NonMaxSuppressionV5):
+@declare(
+    "CombinedNonMaxSuppression(boxes: float32, scores: float32, max_output_size_per_class: int32,"
+    " max_total_size: int32, iou_threshold: float32, score_threshold: float32; "
+    "pad_per_class=False, clip_boxes=True) -> nmsed_boxes: float32, nmsed_scores: float32, "
+    "nmsed_classes: float32, valid_detections: int32"
+)
+class CombinedNonMaxSuppression(NonMaxSuppression):
     pad_per_class: bool
     clip_boxes: bool
     signature = "TTIITT"

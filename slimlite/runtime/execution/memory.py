@@ -1,66 +1,112 @@
-"""Memory for activations, reused within a run and from one run to the next."""
+"""Memory for activations: how long each is needed, and where it goes within one block."""
 
 from __future__ import annotations
 
 import bisect
-import math
-import sys
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
 from slimlite._types import Array
+from slimlite.runtime.fused.base import Fused
+from slimlite.runtime.nodes import Node
 
-__all__ = ["Arena", "Arenas"]
+__all__ = ["Arena", "Arenas", "Buffer", "lay_out", "lifetimes"]
 
 _ALIGNMENT = 64
-_SMALLEST_POOLED = 4096
 _MOST_IDLE_RUNS = 3
 
 
-class _Block:
-    """Aligned memory. Every view of it refers to `memory`, so it is free when nothing else does."""
+def lifetimes(nodes: Sequence[Node], later: Mapping[int, float]) -> dict[int, float]:
+    """The last place at which each slot's memory is needed, itself or through a view of it.
 
-    __slots__ = ("last_run", "memory", "offset", "size", "unused")
+    `later` gives that for slots that are needed after these nodes. Infinity means after the run.
+    """
+    last: dict[int, float] = {}
+    for place in reversed(range(len(nodes))):
+        node, op = nodes[place], nodes[place].definition
+        until: float = place
+        if op.keeps_inputs or node.remembered is not None:
+            until = np.inf
+        elif op.views:
+            until = max([place, *(last.get(y) or later.get(y, 0) for y in node.outputs)])
+        for slot in node.inputs:
+            last[slot] = max(last.get(slot) or later.get(slot, 0), until)
+        if isinstance(op, Fused):
+            last.update(dict.fromkeys(op.retained, np.inf))
+    return last
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.memory = np.empty(size + _ALIGNMENT, np.uint8)
-        self.offset = -self.memory.ctypes.data % _ALIGNMENT
-        self.unused = sys.getrefcount(self.memory)
-        self.last_run = 0
+
+class Buffer(NamedTuple):
+    """Some bytes that are in use from one step through another."""
+
+    size: int
+    first: int
+    last: float
+
+
+def lay_out(buffers: Iterable[Buffer]) -> tuple[list[int], int]:
+    """An offset for each buffer, given in order of `first`, and the bytes that all of them need.
+
+    >>> lay_out([Buffer(128, 0, 1), Buffer(64, 1, 2), Buffer(100, 2, 3)])
+    ([0, 128, 0], 192)
+    """
+    gaps: list[tuple[int, int]] = []  # Below `top`, as (start, stop) in order.
+    ending: list[tuple[float, int, int]] = []
+    offsets, top, most = [], 0, 0
+    for size, first, last in buffers:
+        while ending and ending[0][0] < first:
+            _, start, stop = heapq.heappop(ending)
+            place = bisect.bisect(gaps, (start, stop))
+            if place < len(gaps) and gaps[place][0] == stop:
+                stop = gaps.pop(place)[1]
+            if place and gaps[place - 1][1] == start:
+                place -= 1
+                start = gaps.pop(place)[0]
+            if stop == top:
+                top = start
+            else:
+                gaps.insert(place, (start, stop))
+        size = max(size + -size % _ALIGNMENT, _ALIGNMENT)
+        fitting = [(b - a, place) for place, (a, b) in enumerate(gaps) if b - a >= size]
+        if fitting:
+            spare, place = min(fitting)
+            start, stop = gaps[place]
+            gaps[place : place + 1] = [(start + size, stop)] if spare > size else []
+        else:
+            start, top = top, top + size
+        heapq.heappush(ending, (last, start, start + size))
+        offsets.append(start)
+        most = max(most, top)
+    return offsets, most
 
 
 class Arena:
-    """The blocks of one run at a time."""
+    """The memory of one run at a time: a block for each of its stages."""
 
     def __init__(self) -> None:
-        self._blocks: list[_Block] = []
-        self._sizes: list[int] = []
+        self._blocks: dict[int, tuple[Array, int]] = {}  # Each with the last run that filled it.
         self._run = 0
 
-    def empty(self, shape: tuple[int, ...]) -> Array:
-        """A float32 array in the smallest free block that holds it."""
-        size = math.prod(shape) * 4
-        if size < _SMALLEST_POOLED:
-            return np.empty(shape, np.float32)
-        place = bisect.bisect_left(self._sizes, size)
-        for block in self._blocks[place:]:
-            if sys.getrefcount(block.memory) == block.unused:
-                break
-        else:
-            block = _Block(size)
-            self._blocks.insert(place, block)
-            self._sizes.insert(place, size)
-        block.last_run = self._run
-        return np.ndarray(shape, np.float32, block.memory, block.offset)
+    def block(self, stage: int, size: int) -> Array:
+        """Aligned bytes, at least so many."""
+        memory, filled = self._blocks.pop(stage, (None, 0))
+        if memory is None or len(memory) < size:
+            del memory  # Before there is a larger one.
+            whole = np.empty(size + _ALIGNMENT, np.uint8)
+            memory = whole[-whole.ctypes.data % _ALIGNMENT :][:size]
+        self._blocks[stage] = memory, self._run if 2 * size >= len(memory) else filled
+        return memory
 
     def finish_run(self) -> None:
-        """Give back blocks that recent runs have had no use for."""
+        """Give back blocks that have been much larger than recent runs needed."""
         self._run += 1
-        self._blocks = [b for b in self._blocks if self._run - b.last_run <= _MOST_IDLE_RUNS]
-        self._sizes = [block.size for block in self._blocks]
+        for stage, (_, filled) in list(self._blocks.items()):
+            if self._run - filled > _MOST_IDLE_RUNS:
+                del self._blocks[stage]
 
 
 class Arenas:

@@ -1,28 +1,26 @@
-"""Running a program fast: fused kernels, reused buffers, and values freed after their last use.
-
-A plan holds nothing that depends on the size of an image, so a new size costs only its checks.
-"""
+"""Running a program fast: rewritten once, bound for each set of shapes, then a loop of steps."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 
 from slimlite._types import Array
 from slimlite.kernels.backend import Backend
 from slimlite.ops.stateful.resources import RunContext
+from slimlite.runtime.execution.binding import Binder, Stage
 from slimlite.runtime.execution.memory import Arenas
-from slimlite.runtime.execution.steps import FastStep, PlainStep, RememberedStep, Step
-from slimlite.runtime.fused.base import Fast
-from slimlite.runtime.nodes import Node, Values, ready
-from slimlite.runtime.passes.fuse_layers import Fusion
-from slimlite.runtime.passes.simplify import simplify
+from slimlite.runtime.execution.steps import Step, run_step
+from slimlite.runtime.fused.base import Fused
+from slimlite.runtime.nodes import Values, ready
+from slimlite.runtime.passes import rewritten
 from slimlite.runtime.program import Program
-from slimlite.runtime.store import Store
+from slimlite.runtime.store import Cell
 
 __all__ = ["Plan", "step_observer"]
+
+_MOST_BINDINGS = 32  # Of one stage. Enough for the levels of an image pyramid.
 
 step_observer: ContextVar[Callable[[Step, Values, float], None] | None] = ContextVar(
     "slimlite.step_observer", default=None
@@ -31,57 +29,61 @@ step_observer: ContextVar[Callable[[Step, Values, float], None] | None] = Contex
 
 
 class Plan:
-    """A program, rewritten and cut into steps."""
+    """A rewritten program, and the stages that it has been bound in."""
 
-    def __init__(
-        self,
-        program: Program,
-        flags: Mapping[int, bool],
-        store: Store,
-        backend: Callable[[], Backend],
-        arenas: Arenas,
-    ) -> None:
-        simplify(program, flags)
-        fusion, fetched = Fusion(program, store), set(program.fetches)
-        self.program = program
-        self.steps = [_step(group, fusion, backend, fetched) for group in fusion.groups]
-        results = {each.fast.result for each in self.steps if isinstance(each, FastStep)}
-        self.fresh = frozenset(results & fetched)
-        self._running = backend().running if results else nullcontext
-        self._arenas = arenas
+    def __init__(self, program: Program, backend: Callable[[], Backend], arenas: Arenas) -> None:
+        self.program = program = rewritten(program)
+        fused = [op for node in program.nodes if isinstance(op := node.definition, Fused)]
+        self.fresh = frozenset(op.result for op in fused if not op.views) & set(program.fetches)
+        self._backend = backend() if fused else Backend()
+        self._arenas, self._binder = arenas, Binder(program)
+        # By where they start, then by the slots that they read, then by the shapes of those.
+        self._stages: dict[int, dict[tuple[int, ...], dict[Hashable, Stage]]] = {}
 
-        last_use: dict[int, Step] = {}
-        for each in self.steps:
-            guards = (slot for slot, _ in each.guard)
-            last_use.update(dict.fromkeys((*each.outputs, *each.inputs, *guards), each))
-        for slot, each in last_use.items():
-            lasting = program.constants[slot] is not None or slot in program.variables
-            if slot not in fetched and not lasting:
-                each.release.append(slot)
+    def stage(self, start: int, values: Values) -> Stage:
+        """The stage that begins at this place, bound to the shapes that the table now holds."""
+        known = self._stages.setdefault(start, {})
+        for reads, stages in list(known.items()):
+            if stage := stages.get(_shapes(reads, values)):
+                return stage
+        stage = self._binder.bind(start, values)
+        stages = known.setdefault(stage.reads, {})
+        if len(stages) >= _MOST_BINDINGS:
+            stages.clear()
+        stages[_shapes(stage.reads, values)] = stage
+        return stage
 
     def __call__(self, run: RunContext, feeds: Sequence[Array]) -> list[Array]:
         values, late = self.program.start(run, feeds)
-        observer = step_observer.get()
-        with self._running(), self._arenas.borrowed() as arena:
-            for step in self.steps:
-                if not (step.guard or late) or ready(step.guard, step.inputs, values, late):
-                    if observer is None:
-                        step.run(values, arena)
-                    else:
-                        started = time.perf_counter()
-                        step.run(values, arena)
-                        observer(step, values, time.perf_counter() - started)
-                for slot in step.release:
-                    values[slot] = None
+        place, blocks = 0, 0
+        with self._backend.running(), self._arenas.borrowed() as arena:
+            while place < len(self.program.nodes):
+                stage, block = self.stage(place, values), None
+                if stage.size:
+                    block, blocks = arena.block(blocks, stage.size), blocks + 1
+                place = self._run(stage, values, late, block)
         return self.program.results(values)
 
+    def _run(self, stage: Stage, values: Values, late: dict[int, Cell], block: Array | None) -> int:
+        """Run a stage, and return the place in the program at which to go on."""
+        observer, backend = step_observer.get(), self._backend
+        for slot, value in stage.constants.items():
+            values[slot] = value
+        for step in stage.steps:
+            node, as_bound = step.node, True
+            if not (node.guard or late) or ready(node.guard, node.inputs, values, late):
+                if observer is None:
+                    as_bound = run_step(step, values, backend, block)
+                else:
+                    started = time.perf_counter()
+                    as_bound = run_step(step, values, backend, block)
+                    observer(step, values, time.perf_counter() - started)
+            if not as_bound:  # A declared shape was wrong, so what follows is bound anew.
+                return step.place + 1
+            for slot in step.release:
+                values[slot] = None
+        return stage.end
 
-def _step(
-    group: Fast | Node, fusion: Fusion, backend: Callable[[], Backend], fetched: set[int]
-) -> Step:
-    if isinstance(group, Node):
-        cells = fusion.remembered.get(group)
-        return PlainStep(group) if cells is None else RememberedStep(group, cells)
-    singles = [fusion.alone(node) if len(group.nodes) > 1 else node for node in group.nodes]
-    parts = [_step(single, fusion, backend, fetched) for single in singles]
-    return FastStep(group, backend(), parts, group.result in fetched)
+
+def _shapes(slots: Sequence[int], values: Values) -> Hashable:
+    return tuple([getattr(values[slot], "shape", None) for slot in slots])

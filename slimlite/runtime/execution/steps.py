@@ -1,144 +1,138 @@
-"""The steps of a plan. Each checks its inputs when it meets new shapes, and otherwise just runs."""
+"""Steps: the records that binding makes, and running one."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
+from slimlite._types import Array
+from slimlite.graph.sizes import Sizes
 from slimlite.kernels.backend import Backend
-from slimlite.runtime.execution.memory import Arena
-from slimlite.runtime.fused.base import Fast
+from slimlite.ops.arrays.filling import Range
+from slimlite.runtime.fused.base import Fused, Shape, Shapes
 from slimlite.runtime.nodes import Actual, Node, Values
-from slimlite.runtime.store import Cell
 
-__all__ = ["FastStep", "PlainStep", "RememberedStep", "Step"]
+__all__ = ["Step", "buffer_for", "run_step", "size_inputs"]
 
 _LONGEST_SIZE_VECTOR = 32
 _MOST_SIGNATURES = 32  # Enough for the levels of an image pyramid.
 
 
+@dataclass(slots=True, eq=False)
 class Step:
-    """Nodes that run together.
+    """A node, and what binding has settled for it.
 
     Attributes:
-        inputs: The slots that they read from other steps.
+        place: Where in the program the node stands, or the fused node that it is a part of.
+        checked: Its shape rule has accepted the inputs. Otherwise that is asked as it runs.
+        buffer: The shape that a fused node's kernel fills.
+        offset: Where that goes in the stage's block. With none, it gets memory of its own.
+        expected: The shapes that later steps were bound to, for a plain node's outputs.
         release: The slots that no later step reads.
     """
 
-    def __init__(self, nodes: Sequence[Node]) -> None:
-        self.nodes = nodes
-        self.guard = nodes[0].guard
-        self.outputs = [slot for node in nodes for slot in node.outputs]
-        read = [slot for node in nodes for slot in node.inputs if slot not in self.outputs]
-        self.inputs = list(dict.fromkeys(read))
-        self.release: list[int] = []
-        # One of a Merge's values is always missing.
-        self._shaped = self.inputs[:1] if nodes[0].type == "Merge" else self.inputs
-        self._latest: tuple[list[Any] | None, Any] = None, None
-        self._seen: dict[tuple[Any, ...], tuple[list[Any], Any]] = {}
-        self._sizes = [
-            slot
-            for node in nodes
-            for slot, role in zip(node.inputs, node.definition.roles(len(node.inputs)))
-            if role == "I" or node.type == "Range"
-        ]
+    node: Node
+    place: int
+    checked: bool = False
+    buffer: Shape | None = None
+    offset: int | None = None
+    expected: list[tuple[int, Sizes]] = field(default_factory=list)
+    release: list[int] = field(default_factory=list)
 
-    def checked(self, values: Values) -> Any:
-        """What `check` gives, which is called only for inputs unlike those seen lately."""
-        signature = [values[slot].shape for slot in self._shaped]
-        for slot in self._sizes:
-            if values[slot].size <= _LONGEST_SIZE_VECTOR:
-                signature.append(values[slot].tobytes())
-        last = self._latest
-        if signature != last[0]:
-            key = tuple(signature)
-            last = self._seen.get(key) or (signature, self.check(values))
-            if len(self._seen) >= _MOST_SIGNATURES:
-                self._seen.clear()
-            self._latest = self._seen[key] = last
-        return last[1]
-
-    def check(self, values: Values) -> Any:
-        """Run the shape rules on the actual inputs."""
-        raise NotImplementedError
-
-    def run(self, values: Values, arena: Arena) -> None:
-        """Fill the output slots."""
-        raise NotImplementedError
+    @property
+    def parts(self) -> list[Node]:
+        """The nodes of the ops that it computes."""
+        op = self.node.definition
+        return op.parts if isinstance(op, Fused) else [self.node]
 
 
-class PlainStep(Step):
-    """One node and its plain kernel."""
+def size_inputs(node: Node) -> list[int]:
+    """The slots whose values, and not only shapes, a node's shape rule may look at."""
+    if isinstance(node.definition, Fused):
+        return [slot for part in node.definition.parts for slot in size_inputs(part)]
+    roles = node.definition.roles(len(node.inputs))
+    return [slot for slot, role in zip(node.inputs, roles) if role == "I" or node.kind is Range]
+
+
+def buffer_for(op: Fused, sizes: Mapping[int, Sizes]) -> Shape | None:
+    """The shape that a kernel fills, or None if it does not fit these shapes, all of them known."""
+    shapes = cast(Shapes, sizes)
+    return op.buffer_shape(shapes[op.result]) if op.fits(shapes) else None
+
+
+def _checked_now(node: Node, values: Values) -> Shape | None:
+    """Check a node on its actual inputs, unless it has met their like lately. Gives its buffer."""
+    signature: list[Hashable] = [getattr(values[slot], "shape", None) for slot in node.inputs]
+    for slot in node.cached(size_inputs):
+        if values[slot].size <= _LONGEST_SIZE_VECTOR:
+            signature.append(values[slot].tobytes())
+    key, seen, op = tuple(signature), node.cached(_signatures), node.definition
+    try:
+        return seen[key]
+    except KeyError:
+        inputs, buffer = [Actual.of(values[slot]) for slot in node.inputs], None
+    if isinstance(op, Fused):
+        buffer = buffer_for(op, op.sizes(dict(zip(node.inputs, inputs))))
+    else:
+        node.check(inputs)
+    if len(seen) >= _MOST_SIGNATURES:
+        seen.clear()
+    seen[key] = buffer
+    return buffer
+
+
+def _signatures(node: Node) -> dict[Hashable, Shape | None]:
+    return {}
+
+
+class _Remembered:
+    """The last inputs and outputs of a node that runs again only when it is given other arrays."""
 
     def __init__(self, node: Node) -> None:
-        super().__init__([node])
-        self._node = node
-
-    def check(self, values: Values) -> None:
-        self._node.check([Actual.of(values[slot]) for slot in self._node.inputs])
-
-    def run(self, values: Values, arena: Arena) -> None:
-        self.checked(values)
-        self._node.compute(values)
-
-
-class RememberedStep(PlainStep):
-    """A node that runs again only when it is given other arrays."""
-
-    def __init__(self, node: Node, cells: Sequence[Cell]) -> None:
-        super().__init__(node)
-        self._cells = cells
-        self._last: tuple[list[Any], list[Any]] | None = None
+        self.last: tuple[list[Array], list[Array]] | None = None
 
     def drop(self) -> None:
-        self._last = None
-
-    def run(self, values: Values, arena: Arena) -> None:
-        inputs, last = [values[slot] for slot in self.inputs], self._last
-        if last and all(map(operator.is_, inputs, last[0])):
-            for slot, value in zip(self.outputs, last[1]):
-                values[slot] = value
-            return
-        super().run(values, arena)
-        self._last = inputs, [values[slot] for slot in self.outputs]
-        for cell in self._cells:
-            cell.watch(self)
+        self.last = None
 
 
-class FastStep(Step):
-    """A backend kernel, with its nodes one by one as `parts` for inputs that it does not fit.
+def _recall(node: Node, values: Values) -> None:
+    memory = node.cached(_Remembered)
+    inputs, last = [values[slot] for slot in node.inputs], memory.last
+    if last and all(map(operator.is_, inputs, last[0])):
+        for slot, value in zip(node.outputs, last[1]):
+            values[slot] = value
+        return
+    node.compute(values)
+    memory.last = inputs, [values[slot] for slot in node.outputs]
+    for cell in node.remembered or ():
+        cell.watch(memory)
 
-    The result of a `fresh` step goes to the caller, so it is not put in the arena.
-    """
 
-    def __init__(self, fast: Fast, backend: Backend, parts: Sequence[Step], fresh: bool) -> None:
-        super().__init__(fast.nodes)
-        self.fast = fast
-        self._backend, self._parts, self._fresh = backend, parts, fresh
-
-    def run(self, values: Values, arena: Arena) -> None:
-        shape = self.checked(values)
-        if shape is not None:
-            fast = self.fast
-            try:
-                out = np.empty(shape, np.float32) if self._fresh else arena.empty(shape)
-                done = fast(self._backend, values, out)
-            except (MemoryError, ValueError) as error:
-                raise self.nodes[0].failure(error, [values[self.inputs[0]].shape]) from None
-            if done:
-                values[fast.result] = fast.outward(out)
-                return
-        for part in self._parts:
-            part.run(values, arena)
-
-    def check(self, values: Values) -> tuple[int, ...] | None:
-        """Check every node, and return the shape that the kernel fills if it fits."""
-        found = {slot: Actual.of(values[slot]) for slot in self.inputs}
-        for node in self.nodes:
-            shapes = node.check([found[slot] for slot in node.inputs])
-            found.update(zip(node.outputs, map(Actual, shapes)))
-        sizes: dict[int, Any] = {slot: actual.sizes for slot, actual in found.items()}
-        return self.fast.buffer_shape(sizes[self.fast.result]) if self.fast.fits(sizes) else None
+def run_step(step: Step, values: Values, backend: Backend, block: Array | None) -> bool:
+    """Fill a step's output slots. Return whether they have the shapes that it was bound to."""
+    node, op = step.node, step.node.definition
+    buffer = step.buffer if step.checked else _checked_now(node, values)
+    if not isinstance(op, Fused):
+        if node.remembered is None:
+            node.compute(values)
+        else:
+            _recall(node, values)
+        return all(values[slot].shape == sizes for slot, sizes in step.expected)
+    if buffer is not None:
+        try:
+            if step.offset is None:
+                out = np.empty(buffer, np.float32)
+            else:
+                out = np.ndarray(buffer, np.float32, block, step.offset)
+            if op(backend, values, out):
+                values[op.result] = op.outward(out)
+                return True
+        except (MemoryError, ValueError) as error:
+            raise op.parts[0].failure(error, [values[node.inputs[0]].shape]) from None
+    for part in op.fallback:
+        run_step(Step(part, step.place), values, backend, None)
+    return True

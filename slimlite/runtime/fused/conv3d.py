@@ -7,7 +7,6 @@ output is then one image of an ordinary convolution.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -15,17 +14,19 @@ from slimlite._types import Array
 from slimlite.kernels.backend import Activation, Backend
 from slimlite.kernels.tuned.tiles import overlap
 from slimlite.kernels.window import Window
-from slimlite.runtime.fused.base import Fast, Shapes
+from slimlite.ops.neural.convolution import Conv, ConvBackpropFilter, ConvBackpropInput
+from slimlite.ops.neural.windows import Sliding
+from slimlite.runtime.fused.base import Fused, Shapes
 from slimlite.runtime.nodes import Node, Values
 
 __all__ = ["VOLUMES", "Volume"]
 
-VOLUMES = {
-    "Conv3D": (0, 1),
-    "Conv3DBackpropInputV2": (None, 1),
-    "Conv3DBackpropFilterV2": (0, None),
+VOLUMES: dict[type, tuple[int | None, int | None]] = {
+    Conv: (0, 1),
+    ConvBackpropInput: (None, 1),
+    ConvBackpropFilter: (0, None),
 }
-"""The op types, and which inputs are the volume and the weights. None stands for the result."""
+"""The ops, and which inputs are the volume and the weights. None stands for the result."""
 
 
 def _slices(window: Window, depth: int) -> Iterator[tuple[int, slice, slice]]:
@@ -52,13 +53,13 @@ def _as_2d(weights: Array) -> Array:
     return weights.transpose(1, 2, 0, 3, 4).reshape(*weights.shape[1:3], -1, weights.shape[4])
 
 
-class Volume(Fast):
-    """One NDHWC node of a type in `VOLUMES`."""
+class Volume(Fused):
+    """One NDHWC node of an op in `VOLUMES`."""
 
     def __init__(self, node: Node) -> None:
         super().__init__([node], "NHWC")
         self._x, self._weights = (
-            self.result if place is None else node.inputs[place] for place in VOLUMES[node.type]
+            self.result if place is None else node.inputs[place] for place in VOLUMES[node.kind]
         )
 
     def fits(self, shapes: Shapes) -> bool:
@@ -66,7 +67,8 @@ class Volume(Fast):
         return bool(x[4] == weights[3] and 0 not in x + weights)  # Not grouped, and not empty.
 
     def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
-        op: Any = self.nodes[0].definition
+        op = self.parts[0].definition
+        assert isinstance(op, Sliding)
         x, weights = (out if s == self.result else values[s] for s in (self._x, self._weights))
         window: Window = op.window(weights.shape[:3])
         pads = window.pads(x.shape[1:4])
@@ -74,11 +76,11 @@ class Volume(Fast):
         taps, height, width, channels, filters = weights.shape
         if self._weights == self.result:
             grad = np.empty((height, width, taps * channels, filters), np.float32)
-            dy = _as_images(values[self.nodes[0].inputs[2]])
+            dy = _as_images(values[self.parts[0].inputs[2]])
             backend.filter_grad(_side_by_side(x, window), dy, flat, grad)
             out[...] = grad.reshape(height, width, taps, channels, filters).transpose(2, 0, 1, 3, 4)
         elif self._x == self.result:
-            dy = values[self.nodes[0].inputs[2]]
+            dy = values[self.parts[0].inputs[2]]
             grad = np.empty((*dy.shape[:2], *x.shape[2:4], taps, channels), np.float32)
             kernel = backend.transposed(_as_2d(weights), flat, None, Activation(), False)
             kernel(_as_images(dy), None, grad.reshape(-1, *x.shape[2:4], taps * channels))

@@ -11,14 +11,21 @@ from typing import Any
 import numpy as np
 
 from slimlite._types import Array
+from slimlite.graph.definition import fields_of
 from slimlite.kernels.backend import Activation, Backend, Prepared
 from slimlite.kernels.window import Pads, Window
-from slimlite.runtime.fused.base import Fast, Shapes
+from slimlite.ops.arithmetic.elementwise import Mul, Sub
+from slimlite.ops.matrices.products import MatMul
+from slimlite.ops.neural.activations import Relu, Relu6
+from slimlite.ops.neural.convolution import Conv, ConvBackpropInput
+from slimlite.ops.neural.normalization import FusedBatchNormV3
+from slimlite.runtime.fused.base import Fused, Shapes
 from slimlite.runtime.nodes import Node, Values
 from slimlite.runtime.store import Cell, Store
 
 __all__ = ["Chain", "Layer"]
 
+_LARGEST_SCALE = 2.0**40
 _POINTWISE = Window((1, 1), (1, 1), (1, 1), "VALID")
 _SMALLEST_PRODUCT = 2**20  # Below this many multiply-adds, NumPy's own product is quicker.
 _FEWEST_ROWS = 64  # With fewer, packing weights for one use costs more than it saves.
@@ -62,7 +69,7 @@ class Chain:
             self.layout,
             self.pads,
             *(
-                (node.type, *vars(node.definition).values(), *map(numbers.get, node.inputs))
+                (node.kind, *fields_of(node.definition).values(), *map(numbers.get, node.inputs))
                 for node in self.nodes
             ),
         )
@@ -78,7 +85,7 @@ class _Packed:
         self.state = None
 
 
-class Layer(Fast):
+class Layer(Fused):
     """Runs a chain as one prepared kernel.
 
     Given `cells`, the variables behind its parameters, the kernel is kept until one of them is
@@ -89,6 +96,8 @@ class Layer(Fast):
         super().__init__(chain.nodes, chain.layout)
         self.chain = chain
         self.parameters = chain.parameters()
+        self.retained = () if cells is None else self.parameters
+        self.views, self.is_heavy = False, chain.linear is not None
         self._cells = cells
         self._shared = store.packed
         self._packed: _Packed | None = None
@@ -104,7 +113,7 @@ class Layer(Fast):
         if self.layout == "NC":
             worthwhile = self._cells is not None or result[0] >= _FEWEST_ROWS
             return bool(worthwhile and math.prod(x) * result[1] >= _SMALLEST_PRODUCT)
-        unconvolved = result if chain.linear.type == "Conv2DBackpropInput" else x
+        unconvolved = result if chain.linear.kind is ConvBackpropInput else x
         return bool(unconvolved[self.layout.index("C")] == weights[2] and 0 not in weights)
 
     def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
@@ -113,7 +122,7 @@ class Layer(Fast):
             return False
         chain = self.chain
         x = values[chain.x]
-        if self.layout == "NC" and chain.linear and vars(chain.linear.definition)["transpose_a"]:
+        if chain.linear and type(op := chain.linear.definition) is MatMul and op.transpose_a:
             x = x.T
         residual = None if chain.residual is None else self.inward(values[chain.residual])
         kernel(self.inward(x), residual, out)
@@ -144,52 +153,79 @@ class Layer(Fast):
         activation = _activation(chain.activation, self.parameters, values)
         if activation is None:
             return None
-        scale, bias = (
-            None if each is None else np.broadcast_to(each, channels).astype(np.float32)
-            for each in _scale_and_bias(chain.affine, self.parameters, values)
-        )
         if chain.linear is None:
-            return backend.affine(scale, bias, activation)
+            center, scale, bias = _per_channel(
+                _as_written(chain.affine, self.parameters, values), channels
+            )
+            return backend.affine(scale, bias, activation, center)
 
-        op: Any = chain.linear.definition
-        weights = values[self.parameters[0]]
-        if self.layout == "NC":
+        scale, bias = _per_channel(_scale_and_bias(chain.affine, self.parameters, values), channels)
+        op, weights = chain.linear.definition, values[self.parameters[0]]
+        prepare, per_output = backend.convolution, tuple[int, ...]([channels])
+        if isinstance(op, MatMul):
             weights, window = (weights.T if op.transpose_b else weights)[None, None], _POINTWISE
         else:
+            assert isinstance(op, Conv | ConvBackpropInput)
             window = op.window(weights.shape[:2])
             window = window if chain.pads is None else window._replace(padding=chain.pads)
-        prepare, per_output = backend.convolution, (channels,)
-        if op.type == "DepthwiseConv2dNative":
-            prepare, per_output = backend.depthwise, weights.shape[2:]
-        elif op.type == "Conv2DBackpropInput":
-            prepare, per_output = backend.transposed, (channels, 1)  # type: ignore[assignment]
+            if op.depthwise:
+                prepare, per_output = backend.depthwise, weights.shape[2:]
+            elif isinstance(op, ConvBackpropInput):
+                prepare, per_output = backend.transposed, (channels, 1)
         if scale is not None:
+            if (
+                not np.abs(scale).max() < _LARGEST_SCALE
+            ):  # The weights might overflow, or it is NaN.
+                return None
             weights = weights * scale.reshape(per_output)
         return prepare(weights, window, bias, activation, self._cells is not None)
 
 
+def _per_channel(terms: Sequence[Array | None], channels: int) -> list[Array | None]:
+    return [x if x is None else np.broadcast_to(x, channels).astype(np.float32) for x in terms]
+
+
+def _terms(node: Node, operands: Sequence[Array]) -> list[Array | None]:
+    """The `center`, `scale` and `bias` for which a node computes `(x - center) * scale + bias`."""
+    if isinstance(node.definition, FusedBatchNormV3):
+        gamma, beta, mean, variance = operands
+        return [mean, gamma / np.sqrt(variance + node.definition.epsilon), beta]
+    if node.kind is Mul:
+        return [None, operands[0], None]
+    return [None, None, -operands[0] if node.kind is Sub else operands[0]]
+
+
+def _as_written(
+    nodes: Sequence[Node], parameters: Sequence[int], values: Values
+) -> list[Array | None]:
+    """`_terms` for a batch norm, or for a scale with at most one shift on each side."""
+    center = scale = bias = None
+    for node in nodes:
+        mean, factor, shift = _terms(
+            node, [values[s].ravel() for s in node.inputs if s in parameters]
+        )
+        if mean is not None or bias is not None:  # A shift that something follows is the center.
+            center = mean if bias is None else -bias
+        scale, bias = scale if factor is None else factor, shift
+    return [center, scale, bias]
+
+
 def _scale_and_bias(
     nodes: Sequence[Node], parameters: Sequence[int], values: Values
-) -> tuple[Array | None, Array | None]:
+) -> list[Array | None]:
     """The `scale` and `bias` for which the nodes compute `x * scale + bias`."""
     scale = bias = None
     for node in nodes:
         operands = [values[s].astype(np.float64).ravel() for s in node.inputs if s in parameters]
-        factor = shift = None
-        if node.type == "FusedBatchNormV3":
-            gamma, beta, mean, variance = operands
-            factor = gamma / np.sqrt(variance + vars(node.definition)["epsilon"])
-            shift = beta - mean * factor
-        elif node.type in ("Mul", "RealDiv"):
-            factor = operands[0] if node.type == "Mul" else 1 / operands[0]
-        else:
-            shift = -operands[0] if node.type == "Sub" else operands[0]
+        center, factor, shift = _terms(node, operands)
+        if center is not None:
+            bias = -center if bias is None else bias - center
         if factor is not None:
             scale = factor if scale is None else scale * factor
             bias = None if bias is None else bias * factor
         if shift is not None:
             bias = shift if bias is None else bias + shift
-    return scale, bias
+    return [scale, bias]
 
 
 def _activation(
@@ -202,8 +238,8 @@ def _activation(
     """
     if not nodes:
         return Activation()
-    if len(nodes) == 1 and nodes[0].type in ("Relu", "Relu6"):
-        return Activation("relu" if nodes[0].type == "Relu" else "relu6")
+    if len(nodes) == 1 and nodes[0].kind in (Relu, Relu6):
+        return Activation("relu" if nodes[0].kind is Relu else "relu6")
     probe = np.array([[1], [-1]], np.float32)
     found = {s: values[s].ravel() for node in nodes for s in node.inputs if s in parameters}
     for node in nodes:

@@ -7,8 +7,11 @@ from collections.abc import Callable, Sequence
 from slimlite._types import Array
 from slimlite.graph.sizes import Sizes, count
 from slimlite.kernels.backend import Backend
-from slimlite.kernels.plain.pointwise import CURVES
-from slimlite.runtime.fused.base import Fast, Shapes
+from slimlite.ops.arithmetic import elementwise as e
+from slimlite.ops.arrays.selection import Select, SelectV2
+from slimlite.ops.matrices.products import MatMul
+from slimlite.ops.neural import activations as a
+from slimlite.runtime.fused.base import Fused, Shapes
 from slimlite.runtime.nodes import Node, Values
 
 __all__ = ["Pointwise", "suits"]
@@ -31,7 +34,7 @@ def _arithmetic(backend: Backend, node: Node, inputs: Sequence[Array], out: Arra
 
 def _select(backend: Backend, node: Node, inputs: Sequence[Array], out: Array) -> bool:
     mask, yes, no = inputs
-    if fits := _rows_are_dense(inputs) and (node.type == "SelectV2" or mask.ndim == out.ndim):
+    if fits := _rows_are_dense(inputs) and (node.kind is SelectV2 or mask.ndim == out.ndim):
         backend.select(mask, yes, no, out)
     return fits
 
@@ -42,55 +45,63 @@ def _relu_grad(backend: Backend, node: Node, inputs: Sequence[Array], out: Array
 
 
 def _curve(backend: Backend, node: Node, inputs: Sequence[Array], out: Array) -> bool:
-    backend.curve(node.type, inputs[0], out)
+    backend.curve(_CURVES[node.kind], inputs[0], out)
     return True
 
 
 def _softmax(backend: Backend, node: Node, inputs: Sequence[Array], out: Array) -> bool:
-    if fits := vars(node.definition)["axis"] in (-1, out.ndim - 1):
+    assert isinstance(node.definition, a.Softmax)
+    if fits := node.definition.axis in (-1, out.ndim - 1):
         backend.softmax(inputs[0], out)
     return fits
 
 
 def _product(backend: Backend, node: Node, inputs: Sequence[Array], out: Array) -> bool:
-    op = vars(node.definition)
-    flips = op["transpose_a"], op["transpose_b"]
-    a, b = (x.swapaxes(-1, -2) if flip else x for x, flip in zip(inputs, flips))
-    backend.batch_product(a, b, out)
+    assert isinstance(node.definition, MatMul)
+    flips = node.definition.transpose_a, node.definition.transpose_b
+    left, right = (x.swapaxes(-1, -2) if flip else x for x, flip in zip(inputs, flips))
+    backend.batch_product(left, right, out)
     return True
 
 
 # Each gives a new array, and treats every element alike.
-_ARITHMETIC = """Abs Add Cos Exp LeakyRelu Log Log1p Maximum Minimum Mul Neg Pow RealDiv Relu Relu6
-Rsqrt Selu Sin Softplus Sqrt Square SquaredDifference Sub"""
+_ARITHMETIC: list[type] = [
+    *(e.Abs, e.Add, e.Cos, e.Exp, e.Log, e.Log1p, e.Maximum, e.Minimum, e.Mul, e.Neg, e.Pow),
+    *(e.RealDiv, e.Rsqrt, e.Sin, e.Sqrt, e.Square, e.SquaredDifference, e.Sub),
+    *(a.LeakyRelu, a.LeakyReluGrad, a.Relu, a.Relu6, a.Relu6Grad, a.Selu, a.Softplus),
+]
+_CURVES: dict[type, str] = {e.Sigmoid: "Sigmoid", e.Tanh: "Tanh", a.Elu: "Elu"}
 
-_CALLS: dict[str, _Call] = {
-    **dict.fromkeys(_ARITHMETIC.split(), _arithmetic),
-    **dict.fromkeys(CURVES, _curve),
-    "MatMul": _product,
-    "ReluGrad": _relu_grad,
-    "Select": _select,
-    "SelectV2": _select,
-    "Softmax": _softmax,
+_CALLS: dict[type, _Call] = {
+    **dict.fromkeys(_ARITHMETIC, _arithmetic),
+    **dict.fromkeys(_CURVES, _curve),
+    MatMul: _product,
+    Select: _select,
+    SelectV2: _select,
+    a.ReluGrad: _relu_grad,
+    a.Softmax: _softmax,
 }
 
 
 def suits(node: Node, sizes: Sizes) -> bool:
     """Whether `Pointwise` may be the quicker way to a result of these sizes."""
     size = count(sizes)
-    return node.type in _CALLS and sizes != () and (size is None or size >= _SMALLEST)
+    return node.kind in _CALLS and sizes != () and (size is None or size >= _SMALLEST)
 
 
-class Pointwise(Fast):
+class Pointwise(Fused):
     """One node that works on each element, row or matrix alone."""
+
+    is_heavy = False
 
     def __init__(self, node: Node) -> None:
         super().__init__([node], "NHWC")
-        self._call = _CALLS[node.type]
+        self._call = _CALLS[node.kind]
+        self.views = False
 
     def fits(self, shapes: Shapes) -> bool:
-        return suits(self.nodes[0], shapes[self.result])
+        return suits(self.parts[0], shapes[self.result])
 
     def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
-        (node,) = self.nodes
+        (node,) = self.parts
         return self._call(backend, node, [values[slot] for slot in node.inputs], out)

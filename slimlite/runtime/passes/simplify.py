@@ -1,85 +1,80 @@
-"""Rewrites that remove nodes: branches decided by a feed, copies, constants and dead code."""
+"""Passes that remove nodes: branches that are decided, copies, constants and dead code."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
-import numpy as np
+from dataclasses import replace
 
 from slimlite.errors import OpError
-from slimlite.graph.sizes import count
-from slimlite.ops.core.sources import Identity
-from slimlite.runtime.nodes import Actual, Node
+from slimlite.graph.folding import is_partial, known_outputs
+from slimlite.ops.core.sources import Identity, PlaceholderWithDefault, StopGradient
+from slimlite.ops.flow.branching import Merge
+from slimlite.ops.stateful.variables import ReadVariableOp
+from slimlite.runtime.nodes import Actual, Node, Values
 from slimlite.runtime.program import Program
 
-__all__ = ["simplify"]
-
-_MOST_FOLDED = 64
+__all__ = ["drop_unused", "simplify"]
 
 
-def simplify(program: Program, flags: Mapping[int, bool]) -> None:
-    """Rewrite a program in place, for runs in which these fed slots hold these bools."""
-    for slot, flag in flags.items():
-        program.constants[slot] = np.array(flag)
+def simplify(program: Program) -> Program:
+    """Decide branches, skip copies and fold constants. Each of the three opens the way for more."""
+    constants, variables = program.constants.copy(), dict(program.variables)
+    snapshots = {cell: slot for slot, cell in variables.items()}
     same: dict[int, int] = {}
-    snapshots = {cell: slot for slot, cell in program.variables.items()}
     kept = []
-    for node in program.nodes:
-        node.inputs = [same.get(slot, slot) for slot in node.inputs]
-        node.guard = tuple((same.get(slot, slot), taken) for slot, taken in node.guard)
-        if not _decide_guard(node, program):
+    for original in program.nodes:
+        guard = [(same.get(slot, slot), taken) for slot, taken in original.guard]
+        if any(constants[x] is not None and bool(constants[x].all()) is not y for x, y in guard):
             continue
-        source = _copied_slot(node, program)
-        if node.type == "ReadVariableOp" and not node.guard:
-            cell = program.constants[node.inputs[0]]
+        node = original.reading(
+            [same.get(slot, slot) for slot in original.inputs],
+            tuple(pair for pair in guard if constants[pair[0]] is None),
+        )
+        source = _copied_slot(node, constants)
+        if node.kind is ReadVariableOp and not node.guard:
+            cell = constants[node.inputs[0]]
             if cell not in program.written:
                 source = snapshots.setdefault(cell, node.outputs[0])
-                program.variables[source] = cell
+                variables[source] = cell
         if source is not None:
             same[node.outputs[0]] = source
-        elif not _fold(node, program):
+        elif not _fold(node, constants, program):
             kept.append(node)
-    program.fetches = [same.get(slot, slot) for slot in program.fetches]
-    program.nodes = _alive(kept, program.fetches)
+    fetches = [same.get(slot, slot) for slot in program.fetches]
+    return replace(program, nodes=kept, constants=constants, variables=variables, fetches=fetches)
 
 
-def _decide_guard(node: Node, program: Program) -> bool:
-    """Drop the conditions that always hold; return False if one never does."""
-    known = [(program.constants[slot], taken) for slot, taken in node.guard]
-    node.guard = tuple(pair for pair in node.guard if program.constants[pair[0]] is None)
-    return all(value is None or bool(value.all()) is taken for value, taken in known)
-
-
-def _copied_slot(node: Node, program: Program) -> int | None:
+def _copied_slot(node: Node, constants: Values) -> int | None:
     """The slot whose value the node merely passes on."""
     if node.guard or node.required:
         return None
-    if isinstance(node.definition, Identity):
+    if node.kind in (Identity, PlaceholderWithDefault, StopGradient):
         return node.inputs[0]
-    predicate = program.constants[node.inputs[0]] if node.type == "Merge" else None
+    predicate = constants[node.inputs[0]] if node.kind is Merge else None
     return None if predicate is None else node.inputs[1 if predicate.all() else 2]
 
 
-def _fold(node: Node, program: Program) -> bool:
-    """Compute now a node with small results whose inputs are all small constants."""
-    values = program.constants
-    if node.definition.stateful or node.guard or any(values[s] is None for s in node.inputs):
+def _fold(node: Node, constants: Values, program: Program) -> bool:
+    """Put a node's outputs among the constants, if they are small and its inputs are there."""
+    if node.guard or not node.outputs or any(constants[slot] is None for slot in node.inputs):
         return False
-    sizes = [count(program.sizes[slot]) for slot in (*node.inputs, *node.outputs)]
-    if any(size is None or size > _MOST_FOLDED for size in sizes):
-        return False
+    inputs = [Actual.of(constants[slot]) for slot in node.inputs]
+    types = [program.dtypes[slot] for slot in node.outputs]
     try:
-        node.check([Actual.of(values[slot]) for slot in node.inputs])
-        node.compute(values)
+        values = known_outputs(node.definition, inputs, node.check(inputs), types)
     except OpError:
         return False  # It fails again when it is run.
+    if any(value is None or is_partial(value, dtype) for value, dtype in zip(values, types)):
+        return False
+    for slot, value in zip(node.outputs, values):
+        constants[slot] = value
     return True
 
 
-def _alive(nodes: list[Node], fetches: list[int]) -> list[Node]:
-    wanted, alive = set(fetches), []
-    for node in reversed(nodes):
+def drop_unused(program: Program) -> Program:
+    """Remove the nodes that have no effect, and whose outputs nothing reads."""
+    wanted, alive = set(program.fetches), []
+    for node in reversed(program.nodes):
         if node.required or node.definition.stateful or not wanted.isdisjoint(node.outputs):
             alive.append(node)
             wanted.update(node.inputs, (slot for slot, _ in node.guard))
-    return alive[::-1]
+    return replace(program, nodes=alive[::-1])

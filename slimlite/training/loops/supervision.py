@@ -11,7 +11,6 @@ from typing import Any
 
 from slimlite import protos
 from slimlite._paths import local_path
-from slimlite._types import Array
 from slimlite.errors import OutOfRangeError, UnimplementedError
 from slimlite.graph import (
     Graph,
@@ -23,7 +22,7 @@ from slimlite.graph import (
     name_scope,
 )
 from slimlite.ops import array, convert_to_tensor, with_dependencies
-from slimlite.ops.stateful.variables import Cell, Updating
+from slimlite.ops.stateful.variables import count_up_to
 from slimlite.runtime import Session
 from slimlite.training import summary
 from slimlite.training.evaluation import wait_for_new_checkpoint
@@ -65,16 +64,6 @@ def global_step(sess: Session, global_step_tensor: Any) -> int:
     return int(sess.run(global_step_tensor))
 
 
-class CountUpTo(Updating):
-    def compute(self, cell: Cell, limit: Array) -> Array:
-        def counted(count: Array) -> Array:
-            if count >= limit:
-                raise OutOfRangeError(f"Reached limit of {limit}.")
-            return count + 1
-
-        return cell.update(counted)
-
-
 def limit_epochs(
     tensor: TensorLike, num_epochs: int | None = None, name: str | None = None
 ) -> Tensor:
@@ -85,7 +74,7 @@ def limit_epochs(
         raise ValueError(f"num_epochs must be positive, not {num_epochs}.")
     with name_scope(name, "limit_epochs", [tensor]) as scope:
         epochs = local_variable(array.constant(0, "int64"), name="epochs")
-        return with_dependencies([CountUpTo()(epochs, num_epochs)], tensor, name=scope)
+        return with_dependencies([count_up_to(epochs, num_epochs)], tensor, name=scope)
 
 
 def start_queue_runners(

@@ -7,10 +7,11 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from slimlite._paths import local_path
 from slimlite.runtime.execution.plan import step_observer
+from slimlite.runtime.execution.steps import Step
+from slimlite.runtime.nodes import Values
 
 __all__ = ["traced"]
 
@@ -21,10 +22,10 @@ def traced(folder: str, number: int) -> Iterator[None]:
     path = os.path.join(local_path(folder), f"tf_trace-{number}.json")
     spans, origin = [], time.perf_counter()
 
-    def record(step: Any, values: Any, seconds: float) -> None:
+    def record(step: Step, values: Values, seconds: float) -> None:
         began = time.perf_counter() - seconds - origin
-        span = {"name": "+".join(node.type for node in step.nodes), "ph": "X", "pid": 0, "tid": 0}
-        details = {"ops": [node.name for node in step.nodes]}
+        span = {"name": step.node.type, "ph": "X", "pid": 0, "tid": 0}
+        details = {"ops": [node.name for node in step.parts]}
         spans.append({**span, "ts": began * 1e6, "dur": seconds * 1e6, "args": details})
 
     token = step_observer.set(record)

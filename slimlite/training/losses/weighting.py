@@ -7,7 +7,7 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.graph import Operation, Spec, Tensor, TensorLike
 from slimlite.graph.sizes import Sizes, compatible, show
-from slimlite.ops import array, convert_to_tensor
+from slimlite.ops import array, convert_to_tensor, math
 from slimlite.ops.base import Op
 
 __all__ = ["as_floats", "broadcast_weights", "check_same_shape", "fit_rank"]
@@ -18,6 +18,9 @@ class BroadcastWeights(Op):
 
     signature = "TA"
     broadcasts = True
+
+    def lowered(self, *inputs: Tensor) -> list[Tensor]:
+        return [array.broadcast_to(inputs[0], array.shape(inputs[1]))]
 
     def shape(self, weights: Spec, values: Spec) -> Sizes:
         if weights.sizes and values.sizes is not None:
@@ -48,6 +51,15 @@ class FitRank(Op):
     offset: int
     expand: bool
     signature = "TA"
+
+    def lowered(self, *inputs: Tensor) -> list[Tensor]:
+        x, other = inputs
+        rank, sizes = array.rank(x), array.concat([array.shape(x), [1]], 0)
+        extra = rank - array.rank(other) - self.offset
+        drops = math.equal(extra, 1) & math.equal(sizes[math.maximum(rank - 1, 0)], 1)
+        adds = math.equal(extra, -1) & self.expand
+        change = array.cast(adds, "int32") - array.cast(drops, "int32")
+        return [array.reshape(x, sizes[: rank + change * math.sign(rank)])]
 
     def shape(self, x: Spec, other: Spec) -> Sizes:
         if not x.sizes:

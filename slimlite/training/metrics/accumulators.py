@@ -10,7 +10,15 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.graph import DType, GraphKeys, Spec, Tensor, TensorLike, dtypes
 from slimlite.graph.sizes import Sizes, compatible, show
-from slimlite.ops import array, assign_add, convert_to_tensor
+from slimlite.ops import (
+    array,
+    assert_equal,
+    assign_add,
+    convert_to_tensor,
+    math,
+    nn,
+    with_dependencies,
+)
 from slimlite.ops.base import Op
 from slimlite.training.losses.weighting import broadcast_weights, fit_rank
 from slimlite.variables import Variable
@@ -71,6 +79,10 @@ class SameShape(Op):
 
     signature = "TA"
 
+    def lowered(self, *inputs: Tensor) -> list[Tensor]:
+        first, second = map(array.shape, inputs)
+        return [with_dependencies([assert_equal(first, second)], inputs[0])]
+
     def shape(self, predictions: Spec, labels: Spec) -> Sizes:
         if not compatible(predictions.sizes, labels.sizes):
             raise ValueError(
@@ -102,6 +114,12 @@ class ThresholdCounts(Op):
     thresholds: tuple[float, ...]
     signature = "BTT"
 
+    def lowered(self, *inputs: Tensor) -> list[Tensor]:
+        labels, predictions, weights = (array.reshape(x, [-1, 1]) for x in inputs)
+        above = predictions > array.constant(self.thresholds, predictions.dtype)
+        cases = labels & above, labels & ~above, ~labels & ~above, ~labels & above
+        return [math.reduce_sum(array.cast(array.stack(cases), weights.dtype) * weights, 1)]
+
     def shape(self, *inputs: Spec) -> Sizes:
         return len(OUTCOMES), len(self.thresholds)
 
@@ -127,6 +145,12 @@ class ConfusionCounts(Op):
 
     classes: int
     signature = "IIT"
+
+    def lowered(self, *inputs: Tensor) -> list[Tensor]:
+        *pair, weights = (array.reshape(x, [-1]) for x in inputs)
+        counted = array.cast(math.not_equal(weights, 0), "int32")
+        cells = array.stack([array.cast(x, "int32") * counted for x in pair], 1)
+        return [array.scatter_nd(cells, weights, [self.classes] * 2)]
 
     def shape(self, *inputs: Spec) -> Sizes:
         return self.classes, self.classes
@@ -158,6 +182,23 @@ class TopKCounts(Op):
 
     def output_dtype(self, *inputs: DType) -> Sequence[DType]:
         return [dtypes.float64] * 3
+
+    def lowered(self, *inputs: Tensor) -> list[Tensor]:
+        labels, scores = inputs
+        rows = array.concat([array.shape(scores)[:-1], [-1]], 0)
+        labels = array.sort(array.reshape(array.cast(labels, "int32"), rows))
+        best = nn.top_k(scores, self.k).indices
+        earlier = array.concat([labels[..., :1] - 1, labels[..., :-1]], -1)
+        counted, chosen = math.not_equal(labels, earlier), best >= 0
+        if self.class_id is not None:
+            counted &= math.equal(labels, self.class_id)
+            chosen = math.equal(best, self.class_id)
+        found = math.reduce_any(math.equal(labels[..., None], best[..., None, :]), -1)
+        hits, picks, wanted = (
+            math.reduce_sum(array.cast(x, "float64"), -1)
+            for x in (counted & found, chosen, counted)
+        )
+        return [hits, picks - hits, wanted - hits]
 
     def shape(self, labels: Spec, scores: Spec) -> list[Sizes]:
         if scores.sizes is None:

@@ -11,9 +11,9 @@ from typing import Any
 
 from slimlite.graph import DType, Operand, Operation, Tensor, TensorLike, control_dependencies
 from slimlite.ops import assign, group
+from slimlite.ops.arrays.slices import IndexedSlices
 from slimlite.ops.stateful import optimizer_steps
 from slimlite.training.optimizers.base import Optimizer
-from slimlite.training.optimizers.embeddings import row_uses
 from slimlite.training.optimizers.slots import filled_slot
 from slimlite.variables import Variable
 
@@ -33,12 +33,10 @@ class _RuleOptimizer(Optimizer):
 
     Args:
         rule: The op.
-        slots: The first value of each slot, in the order in which the op takes them.
+        slots: The first value of each slot, in the order in which they are made.
         settings: The attributes that hold the op's scalars, under TensorFlow's private names,
             since scripts read `optimizer._lr`.
     """
-
-    _skips_unused_rows = True
 
     def __init__(
         self,
@@ -57,7 +55,7 @@ class _RuleOptimizer(Optimizer):
         vars(self).update(settings)
         self._rule, self._first_values, self._settings = rule, slots, list(settings)
         self._slot_labels: dict[str, str | None] = {}
-        self._scalars: dict[DType, list[Tensor]] = {}
+        self._scalars: dict[DType, dict[str, Tensor]] = {}
 
     def _create_slots(self, var_list: Sequence[Variable]) -> None:
         for variable in var_list:
@@ -71,20 +69,49 @@ class _RuleOptimizer(Optimizer):
     def _prepare(self) -> None:
         self._scalars = {}
 
-    def _setting_values(self) -> list[Any]:
-        return [getattr(self, key) for key in self._settings]
+    def _setting_values(self) -> dict[str, Any]:
+        return {key[1:]: getattr(self, key) for key in self._settings}
+
+    def _step(self, rule: optimizer_steps.Apply, var: Variable, **gradient: Tensor) -> Tensor:
+        if var.dtype not in self._scalars:
+            settings = self._setting_values().items()
+            self._scalars[var.dtype] = {key: self._scalar(each, var) for key, each in settings}
+        slots = {slot: self._own_slot(var, slot) for slot in self._first_values}
+        count = rule.roles(0).count("V")
+        values = {**self._scalars[var.dtype], **gradient}
+        return rule(
+            var,
+            *(_named(slots, x) for x in rule.names[1:count]),
+            *(_named(values, x) for x in rule.names[count:]),
+        )
 
     def _apply_dense(self, grad: Tensor, var: Variable) -> Tensor:
-        if var.dtype not in self._scalars:
-            self._scalars[var.dtype] = [self._scalar(each, var) for each in self._setting_values()]
-        slots = [self._own_slot(var, slot) for slot in self._first_values]
-        inputs = var, *slots, grad, *self._scalars[var.dtype]
-        uses = row_uses(grad) if self._skips_unused_rows else None
-        return (
-            self._rule(*inputs)
-            if uses is None
-            else optimizer_steps.SparseApply(self._rule)(*inputs, uses)
-        )
+        return self._step(self._rule, var, grad=grad)
+
+    def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Tensor:
+        rule = self._rule.as_type(f"Sparse{self._rule.type}")
+        if rule.schema is None:  # The rule gives the same for rows of zeros, or moves those too.
+            return self._apply_dense(grad, var)
+        return self._step(rule, var, grad=grad.values, indices=grad.indices)
+
+
+# The optimizers' names for the inputs that the ops name otherwise.
+_SYNONYMS = {
+    "accum": ("momentum", "accumulator"),
+    "alpha": ("learning_rate",),
+    "l1": ("l1_regularization_strength",),
+    "l2": ("l2_regularization_strength",),
+    "l2_shrinkage": ("l2_shrinkage_regularization_strength",),
+    "lr": ("learning_rate",),
+    "lr_power": ("learning_rate_power",),
+    "mom": ("momentum",),
+    "ms": ("rms",),
+    "rho": ("decay",),
+}
+
+
+def _named(values: Mapping[str, TensorLike], name: str) -> TensorLike:
+    return next(values[key] for key in (name, *_SYNONYMS.get(name, ())) if key in values)
 
 
 class GradientDescentOptimizer(_RuleOptimizer):
@@ -122,8 +149,6 @@ class MomentumOptimizer(_RuleOptimizer):
 class AdamOptimizer(_RuleOptimizer):
     """Adam, with the slots "m" and "v". `epsilon` is added before the bias is corrected."""
 
-    _skips_unused_rows = False
-
     def __init__(
         self,
         learning_rate: TensorLike = 0.001,
@@ -149,8 +174,9 @@ class AdamOptimizer(_RuleOptimizer):
             self._create_non_slot_variable(beta, name, var_list[0])
         super()._create_slots(var_list)
 
-    def _setting_values(self) -> list[Any]:
-        return [*super()._setting_values(), *self._get_beta_accumulators()]
+    def _setting_values(self) -> dict[str, Any]:
+        powers = zip(("beta1_power", "beta2_power"), self._get_beta_accumulators())
+        return {**super()._setting_values(), **dict(powers)}
 
     def _finish(self, update_ops: Sequence[Any], name_scope: str) -> Operation:
         with control_dependencies(update_ops):
@@ -244,6 +270,7 @@ class FtrlOptimizer(_RuleOptimizer):
         }
         if learning_rate_power > 0:
             raise ValueError(f"learning_rate_power cannot be positive: {learning_rate_power}.")
+        rule = optimizer_steps.ApplyFtrl()
         first = {"_initial_accumulator_value": initial_accumulator_value}
         for key, value in {**first, **strengths}.items():
             if value < 0:
@@ -251,7 +278,7 @@ class FtrlOptimizer(_RuleOptimizer):
         super().__init__(
             use_locking,
             name,
-            optimizer_steps.ApplyFtrl(),
+            rule.as_type("ApplyFtrlV2") if l2_shrinkage_regularization_strength else rule,
             {"accum": initial_accumulator_value, "linear": 0},
             _learning_rate=learning_rate,
             _learning_rate_power=learning_rate_power,

@@ -18,7 +18,8 @@ from slimlite.graph import (
     name_scope,
     nest,
 )
-from slimlite.ops import array, assign, assign_add, convert_to_tensor, gradients, group
+from slimlite.ops import array, assign, assign_add, convert_to_tensor, gradients, group, math
+from slimlite.ops.arrays.slices import IndexedSlices
 from slimlite.training.optimizers import forgotten_updates
 from slimlite.training.optimizers.slots import filled_slot, make_slot
 from slimlite.variables import Variable
@@ -146,7 +147,11 @@ class Optimizer:
 
     def _update(self, gradient: TensorLike, variable: Variable) -> Any:
         with name_scope(f"update_{variable.op.name}"):
-            update = self._apply_dense(convert_to_tensor(gradient, variable.dtype), variable)
+            gradient = convert_to_tensor(gradient, variable.dtype)
+            if isinstance(gradient, IndexedSlices):
+                update = self._apply_sparse_duplicate_indices(gradient, variable)
+            else:
+                update = self._apply_dense(gradient, variable)
             if variable.constraint is None:
                 return update
             with control_dependencies([update]):
@@ -177,6 +182,15 @@ class Optimizer:
     def _apply_dense(self, grad: Tensor, var: Variable) -> Any:
         """Build the update of one variable."""
         raise NotImplementedError(f"{type(self).__name__} must define _apply_dense(grad, var).")
+
+    def _apply_sparse(self, grad: IndexedSlices, var: Variable) -> Any:
+        """Build the update of some rows, each of which comes once. By default, the dense one."""
+        return self._apply_dense(grad, var)
+
+    def _apply_sparse_duplicate_indices(self, grad: IndexedSlices, var: Variable) -> Any:
+        rows, places = array.unique(grad.indices)
+        sums = math.unsorted_segment_sum(grad.values, places, array.size(rows))
+        return self._apply_sparse(IndexedSlices(sums, rows, array.shape(var)), var)
 
     def _finish(self, update_ops: Sequence[Any], name_scope: str) -> Operation:
         """Build the op, with this name, that runs all the updates."""

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from slimlite.graph import Graph, GraphKeys, Operand, Operation, ancestors
-from slimlite.runtime import program
+from slimlite.ops.neural.normalization import FusedBatchNormV3
+from slimlite.runtime import pruning
 from slimlite.scoping import warn
 from slimlite.variables import Variable
 
@@ -49,7 +50,7 @@ class _Watcher:
         before = ancestors(updates)
         mine = _reached(before, trained)
         others = _reached(before, set().union(*self.steps.values()))
-        frozen = _reached(before, {op for op in ops if op.type.startswith("FusedBatchNorm")})
+        frozen = _reached(before, {op for op in ops if type(op.definition) is FusedBatchNormV3})
         return [op for op in updates if op in mine or (op in frozen and op not in others)]
 
 
@@ -71,4 +72,4 @@ def _see(ops: Sequence[Operation]) -> None:
         ops[0].graph.attached(_Watcher).see(set(ops))
 
 
-program.on_pruned.append(_see)
+pruning.on_pruned.append(_see)

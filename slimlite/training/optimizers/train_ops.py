@@ -11,7 +11,8 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.errors import suggest
 from slimlite.graph import GraphKeys, Operand, Tensor, TensorLike, graph_of, name_scope
-from slimlite.ops import array, convert_to_tensor, math, with_dependencies
+from slimlite.ops import array, check_numerics, convert_to_tensor, math, with_dependencies
+from slimlite.ops.arrays import slices
 from slimlite.ops.base import Op
 from slimlite.training import summary
 from slimlite.training.optimizers.base import GradsAndVars, Optimizer
@@ -52,10 +53,10 @@ class CheckLoss(Op):
     """Passes a loss on, and fails if it is not finite."""
 
     stateful = True
+    type = "CheckNumerics"
 
-    @property
-    def type(self) -> str:
-        return "CheckNumerics"
+    def lowered(self, *inputs: Tensor) -> list[Tensor]:
+        return [check_numerics(inputs[0], NOT_FINITE)]
 
     def compute(self, x: Array) -> Array:
         if not np.isfinite(x).all():
@@ -97,7 +98,8 @@ def multiply_gradients(
         if keys and gradient is None:
             raise ValueError(f"{variable.op.name} has no gradient to multiply.")
         if keys:
-            gradient = gradient * array.cast(gradient_multipliers[keys[0]], gradient.dtype)
+            factor = array.cast(gradient_multipliers[keys[0]], gradient.dtype)
+            gradient = slices.changed(gradient, factor.__rmul__)
         unused.difference_update(keys)
         multiplied.append((gradient, variable))
     known = [each.op.name for each in graph_of(grads_and_vars).get_collection(GraphKeys.VARIABLES)]
@@ -115,7 +117,7 @@ def add_gradients_summaries(grads_and_vars: Iterable[tuple[Any, Any]]) -> list[T
     for gradient, variable in grads_and_vars:
         if gradient is not None:
             name, norm = variable.op.name, math.global_norm([gradient])
-            summaries.append(summary.histogram(f"{name}_gradient", gradient))
+            summaries.append(summary.histogram(f"{name}_gradient", slices.stored(gradient)))
             summaries.append(summary.scalar(f"{name}_gradient_norm", norm))
     return summaries
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from slimlite.graph import GraphKeys, Tensor, get_collection
 from slimlite.ops import array, math, nn
+from slimlite.ops.neural.activations import Relu, Relu6, Softplus
 from slimlite.training import summary
 
 __all__ = [
@@ -33,9 +34,9 @@ def summarize_tensor(tensor: Any, tag: str | None = None) -> Tensor:
 def summarize_activation(op: Tensor) -> Tensor:
     """A histogram of a layer's output, and for a ReLU the share of it that is saturated."""
     name = op.op.name
-    if op.op.type in ("Relu", "Softplus", "Relu6"):
+    if type(op.op.definition) in (Relu, Softplus, Relu6):
         summary.scalar(f"{name}/zeros", nn.zero_fraction(nn.relu(op.op.inputs[0])))
-    if op.op.type == "Relu6":
+    if type(op.op.definition) is Relu6:
         summary.scalar(
             f"{name}/sixes", math.reduce_mean(array.cast(op.op.inputs[0] > 6, "float32"))
         )

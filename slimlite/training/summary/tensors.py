@@ -25,7 +25,7 @@ from slimlite.graph import (
     name_scope,
 )
 from slimlite.graph.sizes import Sizes, count, show
-from slimlite.ops.base import Op
+from slimlite.ops.base import Op, declare
 from slimlite.training.summary.events import NOT_FINITE_HISTOGRAM, FileWriter
 
 __all__ = ["FileWriter", "histogram", "image", "merge", "merge_all", "scalar", "text"]
@@ -34,33 +34,38 @@ _PNG_COLOR_TYPES = {1: 0, 3: 2, 4: 6}
 
 
 class _Summary(Op):
-    """Gives an encoded `Summary` message."""
+    """Takes a tag and a value, and gives an encoded `Summary` message."""
 
-    tag: str
+    signature = "ATA*"
     accepts = "fiu"
+    views = False
 
     def output_dtype(self, *inputs: DType) -> DType:
         return dtypes.string
 
-    def shape(self, x: Spec) -> Sizes:
+    def shape(self, tag: Spec, x: Spec, *_: Spec) -> Sizes:
         return ()
 
-    def values(self, x: Array) -> Iterator[dict[str, Any]]:
+    def values(self, tag: str, x: Array) -> Iterator[dict[str, Any]]:
         """The fields of each value in the message."""
         raise NotImplementedError
 
-    def compute(self, x: Array) -> Array:
-        values = [{"tag": self.tag, **fields} for fields in self.values(x)]
-        return np.array(protos.Summary(value=values).SerializeToString(), object)
+    def compute(self, tags: Array, x: Array, *metadata: Array) -> Array:
+        tag = tags.item().decode()
+        summary = protos.Summary(value=[{"tag": tag, **fields} for fields in self.values(tag, x)])
+        for each in metadata:
+            summary.value[0].metadata.MergeFromString(each.item())
+        return np.array(summary.SerializeToString(), object)
 
 
+@declare("ScalarSummary(tags: string, values: T) -> summary: string")
 class ScalarSummary(_Summary):
-    def shape(self, x: Spec) -> Sizes:
+    def shape(self, tag: Spec, x: Spec, *_: Spec) -> Sizes:
         if count(x.sizes) not in (None, 1):
             raise ValueError("a scalar summary takes one number. Use reduce_mean, or a histogram.")
         return ()
 
-    def values(self, x: Array) -> Iterator[dict[str, Any]]:
+    def values(self, tag: str, x: Array) -> Iterator[dict[str, Any]]:
         yield {"simple_value": x.astype(np.float32).item()}
 
 
@@ -72,12 +77,13 @@ def _bucket_limits() -> Array:
     return np.concatenate([-positive[::-1], [0.0], positive])
 
 
+@declare("HistogramSummary(tag: string, values: T; T=float32) -> summary: string")
 class HistogramSummary(_Summary):
-    def values(self, x: Array) -> Iterator[dict[str, Any]]:
+    def values(self, tag: str, x: Array) -> Iterator[dict[str, Any]]:
         x, limits = np.sort(x, axis=None).astype(np.float64), _bucket_limits()
         if not np.isfinite(x).all():
             kind = "Nan" if np.isnan(x).any() else "Infinity"
-            raise ValueError(f"{kind} {NOT_FINITE_HISTOGRAM}: {self.tag}. Has training diverged?")
+            raise ValueError(f"{kind} {NOT_FINITE_HISTOGRAM}: {tag}. Has training diverged?")
         counts = np.diff(np.searchsorted(x, limits), prepend=0)
         kept = (counts > 0) | np.append(counts[1:] > 0, True)  # Runs of empty buckets become one.
         yield {
@@ -93,21 +99,26 @@ class HistogramSummary(_Summary):
         }
 
 
+@declare(
+    "ImageSummary(tag: string, tensor: T; max_images=3, T=float32, hint bad_color: tensor = None)"
+    " -> summary: string"
+)
 class ImageSummary(_Summary):
     max_images: int
+    bad_color = np.array([255, 0, 0, 255], np.uint8)
 
-    def shape(self, x: Spec) -> Sizes:
+    def shape(self, tag: Spec, x: Spec, *_: Spec) -> Sizes:
         if x.sizes is not None and (len(x.sizes) != 4 or x.sizes[3] not in (None, 1, 3, 4)):
             raise ValueError(
                 f"images must be [batch, height, width, 1, 3 or 4 channels], not {show(x.sizes)}."
             )
         return ()
 
-    def values(self, x: Array) -> Iterator[dict[str, Any]]:
+    def values(self, tag: str, x: Array) -> Iterator[dict[str, Any]]:
         for index, pixels in enumerate(x[: self.max_images]):
             fields = dict(zip(("height", "width", "colorspace"), pixels.shape))
             yield {
-                "tag": f"{self.tag}/image" + (f"/{index}" if self.max_images > 1 else ""),
+                "tag": f"{tag}/image" + (f"/{index}" if self.max_images > 1 else ""),
                 "image": {**fields, "encoded_image_string": _png(_as_bytes(pixels))},
             }
 
@@ -121,7 +132,7 @@ def _as_bytes(pixels: Array) -> Array:
     pixels = np.where(finite, pixels, np.float32(0))
     peak, signed = np.abs(pixels).max(initial=0), (pixels < 0).any()
     scale = np.float32(127 if signed else 255) / peak if peak >= 1e-6 else 0
-    red = np.array([255, 0, 0, 255])[: pixels.shape[-1]]
+    red = ImageSummary.bad_color[: pixels.shape[-1]]
     return np.where(finite, pixels * scale + np.float32(128 * signed), red).astype(np.uint8)
 
 
@@ -137,18 +148,20 @@ def _png(pixels: Array) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
+@declare(
+    "TensorSummaryV2(tag: string, tensor: T, serialized_summary_metadata: string) -> summary: "
+    "string"
+)
 class TextSummary(_Summary):
     accepts = "O"
 
-    def values(self, x: Array) -> Iterator[dict[str, Any]]:
+    def values(self, tag: str, x: Array) -> Iterator[dict[str, Any]]:
         strings = [each.encode() if isinstance(each, str) else each for each in x.flat]
         shape = {"dim": [{"size": size} for size in x.shape]}
-        yield {
-            "tensor": {"dtype": "DT_STRING", "tensor_shape": shape, "string_val": strings},
-            "metadata": {"plugin_data": {"plugin_name": "text"}},
-        }
+        yield {"tensor": {"dtype": "DT_STRING", "tensor_shape": shape, "string_val": strings}}
 
 
+@declare("MergeSummary(inputs: N*string) -> summary: string")
 class MergeSummary(Op):
     accepts = "O"
 
@@ -161,19 +174,19 @@ class MergeSummary(Op):
 
 
 def _add(
-    kind: type[_Summary],
+    op: _Summary,
     name: str,
     value: TensorLike,
     collections: Iterable[str] | None,
     family: str | None,
-    *options: Any,
+    *metadata: bytes,
 ) -> Tensor:
     if not isinstance(name, str):
         raise TypeError(f"A summary takes its name first, which must be a string, not {name!r}.")
     prefix = f"{family}/" if family else ""
     label = re.sub(r"[^-/\w.]", "_", prefix + name.lstrip("/"), flags=re.ASCII)
-    with name_scope(label or None, kind.__name__, [value]) as scope:
-        tensor = kind(prefix + scope[:-1], *options)(value, name=scope)
+    with name_scope(label or None, op.type, [value]) as scope:
+        tensor = op(prefix + scope[:-1], value, *metadata, name=scope)
     keys = [GraphKeys.SUMMARIES] if collections is None else collections
     tensor.graph.add_to_collections(keys, tensor)
     return tensor
@@ -193,7 +206,7 @@ def scalar(
         collections: Where to add it; by default `SUMMARIES`, which `merge_all` reads.
         family: A prefix for the tag, by which TensorBoard groups its charts.
     """
-    return _add(ScalarSummary, name, tensor, collections, family)
+    return _add(ScalarSummary(), name, tensor, collections, family)
 
 
 def histogram(
@@ -203,7 +216,7 @@ def histogram(
     family: str | None = None,
 ) -> Tensor:
     """A summary of how values are spread. Running it fails if any is NaN or infinite."""
-    return _add(HistogramSummary, name, values, collections, family)
+    return _add(HistogramSummary(), name, values, collections, family)
 
 
 def image(
@@ -216,12 +229,13 @@ def image(
     """A summary of the first images of a batch. Unless uint8, each is stretched over 0 to 255."""
     if max_outputs < 1:
         raise ValueError(f"max_outputs must be at least 1, not {max_outputs}.")
-    return _add(ImageSummary, name, tensor, collections, family, int(max_outputs))
+    return _add(ImageSummary(int(max_outputs)), name, tensor, collections, family)
 
 
 def text(name: str, tensor: TensorLike, collections: Iterable[str] | None = None) -> Tensor:
     """A summary of a string, or a table of them."""
-    return _add(TextSummary, name, tensor, collections, None)
+    metadata = protos.SummaryMetadata(plugin_data={"plugin_name": "text"}).SerializeToString()
+    return _add(TextSummary(), name, tensor, collections, None, metadata)
 
 
 def merge(

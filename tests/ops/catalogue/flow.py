@@ -126,26 +126,76 @@ CONTROL = [
     .unlike(unsized="It takes a gradient for each element."),
 ]
 
+
+def branching_loop(tf, x, w, turns):
+    def body(i, y):
+        odd = tf.equal(i % 2, 1)
+        return i + 1, tf.cond(odd, lambda: tf.sin(y * w), lambda: y * y / 3 + w[0])
+
+    return tf.while_loop(lambda i, _: i < turns, body, [0, x])[1]
+
+
+def triangular_loops(tf, x, w):
+    def outer(i, y):
+        inner = tf.while_loop(lambda j, _: j <= i, lambda j, z: (j + 1, tf.tanh(z * w + y)), [0, y])
+        return i + 1, inner[1]
+
+    return tf.while_loop(lambda i, _: i < 3, outer, [0, x])[1]
+
+
+def loop_in_a_branch(tf, x, flag):
+    return tf.cond(flag, lambda: tf.foldl(lambda a, row: tf.sin(a * row), x), lambda: x[0] * 2)
+
+
+def loop_in_a_branch_of_a_loop(tf, x):
+    def each_row(row):
+        return tf.cond(row[0] > 0, lambda: tf.scan(lambda a, b: a * b, row), lambda: -row)
+
+    return tf.map_fn(each_row, x)
+
+
+def passed_along(tf, x, w):
+    """Only on the third turn does `x` reach the last variable."""
+    zeros = tf.zeros_like(x)
+    step = lambda i, a, b, c: (i + 1, a * w, a * a, b * b + c)  # noqa: E731
+    return tf.while_loop(lambda i, *_: i < 4, step, [0, x, zeros, zeros])[3]
+
+
+def looked_up(tf, table, ids):
+    return tf.map_fn(
+        lambda each: tf.square(tf.gather(table, each)), ids, "float" + table.dtype.name[5:]
+    )
+
+
+def read_twice(tf, x):
+    array = tf.TensorArray(x.dtype, 3, clear_after_read=False).unstack(x)
+    return array.read(1) * array.read(1) + array.gather([2, 0])
+
+
 LOOPS = [
-    row.looped()
-    for row in [
-        *[program("while_loop", powers, ints(n), real(2)) for n in (0, 3, 9)],
-        program("while_loop", growing, real(2)),
-        program("while_loop", loop_of_dicts, real()),
-        op("map_fn", lambda row: row * row[0], real(3, 2)),
-        op("map_fn", lambda row: row * 2, real(0, 2)).unlike(unsized="No row gives the shape."),
-        op("map_fn", lambda pair: pair[0] > pair[1], [real(3), real(3)], dtype="bool"),
-        op("map_fn", lambda row: (row, row[0]), whole(3, 2), ("int32", "int32"), infer_shape=False),
-        program("map_fn", nested_loops, real(2, 4)),
-        program("map_fn", map_of_dicts, real(3)),
-        *each("scan foldl foldr", lambda total, row: total * 2 + row, real(4, 2)),
-        *each("scan foldl foldr", lambda total, row: total * 2 + row[0], real(3, 2), real()),
-        op("scan", lambda total, row: total - row, whole(4), reverse=True),
-        op("scan", lambda pair, _: (pair[1], pair[0] + pair[1]), whole(5), (0, 1)),
-        program("TensorArray", filled_array, real(3, 2)).renamed(),
-        program("TensorArray", scattered_array, real(3, 2)),
-        program("TensorArray", split_array, real(3, 2)),
-    ]
+    *[program("while_loop", branching_loop, real(2), real(2), ints(n)) for n in (0, 1, 4)],
+    program("while_loop", triangular_loops, real(2), real(2)),
+    program("while_loop", passed_along, unit(2), unit(2)),
+    *[program("foldl", loop_in_a_branch, real(3, 2), np.array(x)) for x in (True, False)],
+    program("map_fn", loop_in_a_branch_of_a_loop, floats([[1, 2, 3], [-1, 2, 1], [2, 1, -2]])),
+    program("map_fn", looked_up, real(4, 2), ints([[0, 3], [3, 3]])),
+    program("TensorArray", read_twice, real(3, 2)),
+    *[program("while_loop", powers, ints(n), real(2)) for n in (0, 3, 9)],
+    program("while_loop", growing, real(2)),
+    program("while_loop", loop_of_dicts, real()),
+    op("map_fn", lambda row: row * row[0], real(3, 2)),
+    op("map_fn", lambda row: row * 2, real(0, 2)).unlike(unsized="No row gives the shape."),
+    op("map_fn", lambda pair: pair[0] > pair[1], [real(3), real(3)], dtype="bool"),
+    op("map_fn", lambda row: (row, row[0]), whole(3, 2), ("int32", "int32"), infer_shape=False),
+    program("map_fn", nested_loops, real(2, 4)),
+    program("map_fn", map_of_dicts, real(3)),
+    *each("scan foldl foldr", lambda total, row: total * 2 + row, real(4, 2)),
+    *each("scan foldl foldr", lambda total, row: total * 2 + row[0], real(3, 2), real()),
+    op("scan", lambda total, row: total - row, whole(4), reverse=True),
+    op("scan", lambda pair, _: (pair[1], pair[0] + pair[1]), whole(5), (0, 1)),
+    program("TensorArray", filled_array, real(3, 2)).renamed(),
+    program("TensorArray", scattered_array, real(3, 2)),
+    program("TensorArray", split_array, real(3, 2)),
 ]
 
 STATE = [
@@ -161,6 +211,7 @@ STATE = [
         updated(f"scatter_nd_{kind}", ints([[2, 1], [0, 0]]), real(2))
         for kind in ("update", "add", "sub")
     ],
+    program("count_up_to", lambda tf: tf.count_up_to(tf.Variable(3), 5)),
     program("is_variable_initialized", lambda tf: tf.is_variable_initialized(tf.Variable(1))),
 ]
 

@@ -87,9 +87,6 @@ class Row:
     def renamed(self):
         return self.unlike(names="TensorFlow's is an accident of how it composes the op.")
 
-    def looped(self):
-        return self.unlike(gradients="Loops have no gradient.", slope="The same.")
-
     def resolve(self, tf):
         return functools.reduce(getattr, self.path.split("."), tf)
 

@@ -92,10 +92,8 @@ def test_an_op_with_no_gradient_is_named():
     x = tf.constant([1.0, 2.0])
     with pytest.raises(LookupError, match=r"'mixed' \(op type: RandomShuffle\).*test_gradients.py"):
         tf.gradients(tf.random_shuffle(x, name="mixed"), x)
-    with pytest.raises(LookupError, match="While"):
-        tf.gradients(tf.while_loop(lambda y: y[0] < 9, lambda y: y * 2, [x]), x)
-    with pytest.raises(LookupError, match="TensorArray"):
-        tf.gradients(tf.map_fn(tf.square, x), x)
+    with pytest.raises(LookupError, match=r"'map/while/mixed' \(op type: RandomShuffle\)"):
+        tf.gradients(tf.map_fn(lambda row: tf.random_shuffle(row, name="mixed"), x), x)
     assert values(tf.gradients(x + tf.map_fn(tf.square, x, back_prop=False), x)) == [[1, 1]]
 
 

@@ -1,6 +1,7 @@
 """The planner, held to the interpreter for values and to the expected steps for structure."""
 
 import gc
+import itertools
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,10 +11,10 @@ import pytest
 import slimlite as slim
 from slimlite import array, math, nn
 from slimlite.kernels.backend import Backend
+from slimlite.ops.base import Op
 from slimlite.runtime import planner
 from slimlite.runtime.execution import memory
 from slimlite.runtime.execution.plan import step_observer
-from slimlite.runtime.execution.steps import FastStep
 from slimlite.runtime.fused import pointwise
 
 FROZEN = {"normalizer_fn": slim.batch_norm, "normalizer_params": {"is_training": False}}
@@ -51,8 +52,8 @@ def steps(session, fetches, feeds):
     seen = []
 
     def note(step, values, seconds):
-        types = [node.type for node in step.nodes]
-        fused = isinstance(step, FastStep) and values[step.outputs[0]] is None
+        types = [node.type for node in step.parts]
+        fused = values[step.node.outputs[0]] is None
         seen.append("+".join(types) if fused or len(types) == 1 else " ".join(types))
 
     token = step_observer.set(note)
@@ -284,21 +285,75 @@ def test_the_plan_cache_is_bounded_and_holds_its_fetches_weakly():
     assert alive() is None
 
 
-def test_a_buffer_is_reused_only_when_no_view_of_it_is_left():
-    arena = memory.Arena()
-    first = arena.empty((64, 64))
-    address, view = first.ctypes.data, first[3:].T.reshape(64, -1)[1]
-    del first
-    assert arena.empty((64, 64)).ctypes.data != address
-    del view
-    held = [arena.empty((50, 50)) for _ in range(2)]
-    assert address in [each.ctypes.data for each in held] and address % 64 == 0
+@pytest.mark.parametrize("seed", range(20))
+def test_buffers_that_are_in_use_together_never_overlap(seed):
+    rng = np.random.default_rng(seed)
+    buffers = [memory.Buffer(int(rng.integers(900)), n, n + rng.integers(9)) for n in range(60)]
+    offsets, size = memory.lay_out(buffers)
+    for step in range(70):
+        spans = sorted(
+            (at, at + b.size) for at, b in zip(offsets, buffers) if b.first <= step <= b.last
+        )
+        assert all(
+            stop <= start for (_, stop), (start, _) in itertools.pairwise([*spans, (size, 0)])
+        )
+    assert not any(offset % 64 for offset in offsets)
+    assert size < sum(each.size for each in buffers) / 3
 
 
-def test_buffers_that_runs_no_longer_need_are_given_back():
+class Keeper(Op):
+    """Gives the input of the run before, as a user's op may."""
+
+    stateful, last = True, None
+
+    def compute(self, x):
+        before, self.last = self.last, x
+        return x if before is None else before
+
+
+def test_memory_is_not_reused_while_a_view_or_a_users_op_holds_it(image):
+    (x, feeds), rng = image, np.random.default_rng(0)
+    first = slim.conv2d(x, 4, 3)
+    view, kept = array.transpose(first[:, ::-1], [0, 2, 1, 3]), Keeper()(slim.conv2d(x, 4, 1))
+    y = slim.repeat(first, 4, slim.conv2d, 4, 3) + math.sin(view)
+    planned, interpreted = sessions(rng)
+    assert_agree((planned, interpreted), [y, view], feeds)
+    before = planned.run([kept, y], feeds)[0]
+    np.testing.assert_array_equal(planned.run([kept, y], {x: -feeds[x]})[0], before)
+
+
+def test_a_deep_network_runs_in_the_memory_of_two_layers(image):
+    x, feeds = image
+    y, session = slim.repeat(x, 12, slim.conv2d, 4, 3), sessions(np.random.default_rng(0))[0]
+    session.run(slim.global_variables_initializer())
+    session.run(y, feeds)
+    plan = next(reversed(session._planner.plans.values()))[0]
+    (stage,) = (each for stages in plan._stages[0].values() for each in stages.values())
+    assert stage.size < 2.1 * 4 * feeds[x].size
+
+
+@pytest.mark.parametrize("declared", [None, (1, 5, 5, 4)])
+def test_layers_after_a_shape_that_depends_on_data_are_bound_when_it_is_known(image, declared):
+    class Cropped(Op):
+        def shape(self, x):
+            return declared or (None, None, None, 4)
+
+        def compute(self, x):
+            side = 3 + int(x.sum() > 0) * 2
+            return x[:, :side, :side]
+
+    x, feeds = image
+    y = slim.repeat(Cropped()(slim.conv2d(x, 4, 1, activation_fn=None)), 2, slim.conv2d, 4, 3)
+    both = sessions(np.random.default_rng(0))
+    for sign in (1, -1, 1):
+        assert_agree(both, [y], {x: sign * 99 * abs(feeds[x])})
+
+
+def test_blocks_that_runs_no_longer_need_are_given_back():
     arena = memory.Arena()
-    large = weakref.ref(arena.empty((512, 512)).base)
+    large = weakref.ref(arena.block(0, 1 << 20).base)
     for _ in range(5):
+        assert arena.block(0, 64).ctypes.data % 64 == 0
         arena.finish_run()
     assert large() is None
 

@@ -19,7 +19,7 @@ static void affine_task(const void *plan, i64 index, Worker *worker) {
         EACH_VECTOR(c, n, min(p.period, p.size - at), {
             Vector v = load_some(p.x + at + c, n);
             if (p.center) v -= load(p.center + c);
-            if (p.scale) v *= load(p.scale + c);
+            if (p.scale) v = rounded(v * load(p.scale + c));
             if (p.dy) v += gated(&p, at + c, n) * load(p.dy_scale + c);
             emit(&p.finish, v, c, p.output, at + c, n);
         });

@@ -77,6 +77,18 @@ INLINE i64 list_lanes(Mask m, i64 first, uint16_t *list) {
 #endif
 }
 
+/* Keeps a product from being fused with the sum that follows, which would skip its rounding. */
+INLINE Vector rounded(Vector v) {
+#if defined(__x86_64__)
+    __asm__("" : "+v"(v));
+#elif defined(__aarch64__)
+    __asm__("" : "+w"(v));
+#else
+    __asm__("" : "+m"(v));
+#endif
+    return v;
+}
+
 INLINE Mask is_nan(Vector v) { return v != v; }
 
 INLINE Vector absolute(Vector v) { return (Vector)((Mask)v & INT32_MAX); }

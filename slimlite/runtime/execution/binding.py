@@ -1,0 +1,176 @@
+"""Binding: given real shapes, settle the kernels, their fallbacks and the buffers' offsets.
+
+Shapes follow from those of the feeds until they depend on data, as a dataset's do. So a program is
+bound in stages, each of which reaches as far as the shapes of its heavy kernels are known.
+"""
+
+from __future__ import annotations
+
+import bisect
+import math
+from collections import ChainMap
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from slimlite._types import Array
+from slimlite.errors import OpError
+from slimlite.graph.folding import is_partial, known_outputs
+from slimlite.graph.sizes import defined
+from slimlite.runtime.execution.memory import Buffer, lay_out, lifetimes
+from slimlite.runtime.execution.steps import Step, buffer_for, size_inputs
+from slimlite.runtime.fused.base import Fused
+from slimlite.runtime.nodes import Actual, Node, Values
+from slimlite.runtime.program import Program
+
+__all__ = ["Binder", "Stage"]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Some nodes of a program, bound to the shapes of the slots that they read.
+
+    Attributes:
+        reads: Those slots.
+        constants: The values that follow from their shapes, whose nodes need not run.
+        size: The bytes that the steps' buffers take.
+        end: The place in the program of the first node that it leaves out.
+    """
+
+    reads: tuple[int, ...]
+    constants: Mapping[int, Array]
+    steps: list[Step]
+    size: int
+    end: int
+
+
+class Binder:
+    """Binds the stages of one program."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        fetched = dict.fromkeys(program.fetches, math.inf)
+        self.lifetimes = {**lifetimes(program.nodes, fetched), **fetched}
+        self.last_read: dict[int, float] = {
+            slot: place
+            for place, node in enumerate(program.nodes)
+            for slot in (*node.inputs, *(x for x, _ in node.guard))
+        }
+        self.last_read |= fetched
+
+    def bind(self, start: int, values: Values) -> Stage:
+        """The stage that begins at this place, in a run whose table now holds `values`."""
+        stage, nodes, end = _Draft(self, values), self.program.nodes, start
+        while end < len(nodes) and stage.add(nodes[end], end, may_stop=end > start):
+            end += 1
+        size = self._place_buffers(stage.steps, end)
+        self._note_releases(stage.steps)
+        return Stage(tuple(stage.reads), stage.constants, stage.steps, size, end)
+
+    def _place_buffers(self, steps: list[Step], end: int) -> int:
+        made = (slot for step in steps for slot in step.node.outputs)
+        # Whatever a later stage needs stays until the end of this one, and so of the run.
+        later = {
+            slot: until + len(steps)
+            for slot in made
+            if (until := self.lifetimes.get(slot, -1)) >= end
+        }
+        last = ChainMap(lifetimes([step.node for step in steps], later), later)
+        placed, buffers = [], []
+        for place, step in enumerate(steps):
+            op = step.node.definition
+            if step.buffer is not None and isinstance(op, Fused):
+                if (until := last.get(op.result, place)) < math.inf:
+                    placed.append(step)
+                    buffers.append(Buffer(4 * math.prod(step.buffer), place, until))
+        offsets, size = lay_out(buffers)
+        for step, offset in zip(placed, offsets):
+            step.offset = offset
+        return size
+
+    def _note_releases(self, steps: list[Step]) -> None:
+        program, last = self.program, {}
+        places = [step.place for step in steps]
+        for index, step in enumerate(steps):
+            node = step.node
+            last.update(dict.fromkeys((*node.outputs, *node.inputs, *dict(node.guard)), index))
+        for slot, index in last.items():
+            # A stage may be left early, and then the nodes that it folded run after all.
+            index = max(index, bisect.bisect_left(places, self.last_read.get(slot, -1)))
+            if (
+                index < len(steps)
+                and program.constants[slot] is None
+                and slot not in program.variables
+            ):
+                steps[index].release.append(slot)
+
+
+class _Draft:
+    """A stage in the making."""
+
+    def __init__(self, binder: Binder, values: Values) -> None:
+        self._program, self._values = binder.program, values
+        self._known: dict[int, Actual] = {}
+        self.reads: list[int] = []
+        self.constants: dict[int, Array] = {}
+        self.steps: list[Step] = []
+
+    def _actual(self, slot: int) -> Actual:
+        if slot not in self._known:
+            constant = self._program.constants[slot]
+            if constant is None:
+                self.reads.append(slot)
+                self._known[slot] = Actual(getattr(self._values[slot], "shape", None))
+            else:
+                self._known[slot] = Actual.of(constant)
+        return self._known[slot]
+
+    def add(self, node: Node, place: int, may_stop: bool = False) -> bool:
+        """Add a node's steps, unless the stage should stop before it."""
+        inputs, op = [self._actual(slot) for slot in node.inputs], node.definition
+        sized = all(defined(each.sizes) is not None for each in inputs)
+        if not isinstance(op, Fused):
+            self._add_plain(node, place, inputs, sized)
+            return True
+        sizes = None
+        try:
+            sizes = op.sizes(dict(zip(node.inputs, inputs))) if sized else None
+        except OpError:
+            may_stop = False  # It will fail when it runs, unless its branch is not taken.
+        if sizes is None or any(defined(each) is None for each in sizes.values()):
+            if may_stop and op.is_heavy:
+                return False
+            self._known.update(dict.fromkeys(node.outputs, Actual(None)))
+            self.steps.append(Step(node, place))
+        elif (buffer := buffer_for(op, sizes)) is None:
+            for part in op.fallback:
+                self.add(part, place)
+        else:
+            self._known.update((slot, Actual(sizes[slot])) for slot in node.outputs)
+            self.steps.append(Step(node, place, checked=True, buffer=buffer))
+        return True
+
+    def _add_plain(self, node: Node, place: int, inputs: list[Actual], sized: bool) -> None:
+        program = self._program
+        try:
+            shapes = node.check(inputs) if sized else None
+        except OpError:
+            shapes = None
+        if shapes is None:
+            self._known.update(dict.fromkeys(node.outputs, Actual(None)))
+            self.steps.append(Step(node, place))
+            return
+        types = [program.dtypes[slot] for slot in node.outputs]
+        values = known_outputs(node.definition, inputs, shapes, types)
+        whole = [x for x, dtype in zip(values, types) if x is not None and not is_partial(x, dtype)]
+        if whole and len(whole) == len(values) and node.remembered is None:
+            self._known.update(zip(node.outputs, map(Actual.of, whole)))
+            if not node.guard:
+                self.constants.update(zip(node.outputs, whole))
+                return
+        else:
+            self._known.update(zip(node.outputs, map(Actual, shapes)))
+        expected = [(y, sizes) for y, sizes in zip(node.outputs, shapes) if sizes is not None]
+        settled = all(self._known[slot].known is not None for slot in size_inputs(node))
+        step = Step(node, place, checked=settled)
+        step.expected = [(y, sizes) for y, sizes in expected if None not in sizes]
+        self.steps.append(step)

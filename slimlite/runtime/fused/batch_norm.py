@@ -1,0 +1,53 @@
+"""Batch norm in training mode, and its gradient."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from slimlite._types import Array
+from slimlite.kernels.backend import Backend
+from slimlite.ops.neural.normalization import FusedBatchNormGradV3, FusedBatchNormV3
+from slimlite.runtime.fused.base import Fused
+from slimlite.runtime.nodes import Node, Values
+
+__all__ = ["BatchNorm", "BatchNormGrad"]
+
+
+class BatchNorm(Fused):
+    """A batch norm, and perhaps the ReLU after it."""
+
+    def __init__(self, parts: list[Node], op: FusedBatchNormV3) -> None:
+        super().__init__(parts, op.data_format)
+        self._op = op
+
+    @property
+    def anchor(self) -> Node:
+        return self.parts[0]  # Other nodes may read its statistics before the ReLU was built.
+
+    def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
+        node, op = self.parts[0], self._op
+        x, scale, offset = (values[slot] for slot in node.inputs[:3])
+        x, relu = self.inward(x), len(self.parts) > 1
+        mean, variance = backend.batch_norm(x, scale, offset, op.epsilon, relu, out)
+        for slot, value in zip(node.outputs[1:], op.statistics(mean, variance, x)):
+            values[slot] = value
+        return True
+
+
+class BatchNormGrad(Fused):
+    """The gradient of a batch norm, and perhaps of the ReLU after it."""
+
+    def __init__(self, parts: list[Node], op: FusedBatchNormGradV3) -> None:
+        super().__init__(parts, op.data_format)
+        self._epsilon = op.epsilon
+
+    def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
+        first, node = self.parts[0], self.parts[-1]
+        x, scale, mean, variance = (values[slot] for slot in node.inputs[1:5])
+        values[node.outputs[3]] = values[node.outputs[4]] = np.empty(0, np.float32)
+        dy = self.inward(values[first.inputs[0]])
+        relu_output = None if first is node else self.inward(values[first.inputs[1]])
+        values[node.outputs[1]], values[node.outputs[2]] = backend.batch_norm_grad(
+            dy, self.inward(x), scale, (mean, variance), self._epsilon, relu_output, out
+        )
+        return True
