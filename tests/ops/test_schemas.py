@@ -18,6 +18,7 @@ from slimlite.ops.base import Op
 from slimlite.ops.core.raw import build_op, schemas
 from slimlite.ops.flow.branching import Merge
 from slimlite.ops.flow.callbacks import PyFunc
+from slimlite.ops.stateful.resources import ResourceHandle
 from tests.ops.catalogue import ROWS
 from tests.ops.observing import Built, described, leaves, plain
 from tests.ops.record import PATH
@@ -50,6 +51,7 @@ def test_every_op_has_a_schema_or_is_lowered_to_ops_that_have():
     ]
     # Branches and loops are written to files as a whole.
     own = [x for x in leaves if x not in declared and not issubclass(x, Merge | HigherOrder)]
+    own = [each for each in own if each is not ResourceHandle]  # A base for resources.
     assert [each for each in own if each.lowered is Op.lowered] == []
 
 
@@ -57,7 +59,9 @@ def test_every_op_has_a_schema_or_is_lowered_to_ops_that_have():
 PREPARED = "gather-5 gather-6 image.resize_bilinear-5 image.resize_bicubic-5 image.resize_area-4"
 
 
-@pytest.mark.parametrize("name", [each for each in RECORDED["rows"] if each not in PREPARED.split()])
+@pytest.mark.parametrize(
+    "name", [each for each in RECORDED["rows"] if each not in PREPARED.split()]
+)
 def test_a_result_of_tensorflows_type_has_its_inputs_and_attributes(name):
     for y, expected in zip(Built(tf, ROWS[name]).outputs, RECORDED["rows"][name]["ops"]):
         # Where TensorFlow composes several ops, the last of ours may differ in its inputs.

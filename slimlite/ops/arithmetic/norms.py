@@ -14,6 +14,7 @@ from slimlite.ops.arithmetic.reductions import reduce_max, reduce_sum
 from slimlite.ops.arrays import joining, reshaping, selection, slices
 from slimlite.ops.base import convert_to_tensor, either, static_ints
 from slimlite.ops.core import sources
+from slimlite.ops.matrices.factoring import svd
 from slimlite.ops.neural import normalization
 
 __all__ = [
@@ -40,8 +41,6 @@ def _matrix_norm(x: Tensor, order: Any, axes: tuple[int, ...]) -> Tensor:
     if order in ("euclidean", "fro"):
         return _vector_norm(x, 2, axes)
     if order == 2:
-        from slimlite.ops.matrices.factoring import svd
-
         rank = len(sources.sizes_of(x))
         rows, columns = (normalize_axis(axis, rank) for axis in axes)
         others = [axis for axis in range(rank) if axis not in (rows, columns)]

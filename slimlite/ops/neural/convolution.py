@@ -12,7 +12,14 @@ from slimlite.kernels.plain import convolution as kernels
 from slimlite.ops.arrays import joining, reshaping
 from slimlite.ops.base import convert_to_tensor, declare, either, known_shape
 from slimlite.ops.core import sources
-from slimlite.ops.neural.windows import Sliding, check_format, sliding_attributes, spatial_ints
+from slimlite.ops.neural.windows import (
+    Ints,
+    Padding,
+    Sliding,
+    check_format,
+    sliding_attributes,
+    spatial_ints,
+)
 
 __all__ = [
     "Conv",
@@ -165,10 +172,10 @@ class ConvBackpropFilter(_Convolving):
 
 def attributes_of(
     rank: int,
-    strides: Any,
-    padding: Any,
+    strides: Ints,
+    padding: Padding,
     data_format: str | None,
-    dilations: Any,
+    dilations: Ints,
     depthwise: bool = False,
 ) -> dict[str, Any]:
     """The checked attributes of a convolution over `rank` spatial axes."""
@@ -180,11 +187,11 @@ def attributes_of(
 def conv2d(
     input: TensorLike,
     filter: TensorLike = None,
-    strides: Any = None,
-    padding: Any = None,
+    strides: Ints = None,
+    padding: Padding = None,
     use_cudnn_on_gpu: bool = True,
     data_format: str | None = "NHWC",
-    dilations: Any = (1, 1, 1, 1),
+    dilations: Ints = (1, 1, 1, 1),
     name: str | None = None,
     filters: TensorLike = None,
 ) -> Tensor:
@@ -200,10 +207,10 @@ def conv2d(
 def conv3d(
     input: TensorLike,
     filter: TensorLike = None,
-    strides: Any = None,
-    padding: Any = None,
+    strides: Ints = None,
+    padding: Padding = None,
     data_format: str | None = "NDHWC",
-    dilations: Any = (1, 1, 1, 1, 1),
+    dilations: Ints = (1, 1, 1, 1, 1),
     name: str | None = None,
     filters: TensorLike = None,
 ) -> Tensor:
@@ -215,13 +222,13 @@ def conv3d(
 def conv1d(
     value: TensorLike = None,
     filters: TensorLike = None,
-    stride: Any = None,
-    padding: Any = None,
+    stride: Ints = None,
+    padding: Padding = None,
     use_cudnn_on_gpu: bool | None = None,
     data_format: str | None = None,
     name: str | None = None,
     input: TensorLike = None,
-    dilations: Any = None,
+    dilations: Ints = None,
 ) -> Tensor:
     """Correlate sequences with a `[w, in, out]` kernel."""
     value = either(input, value, "input", "value")
@@ -239,7 +246,7 @@ def conv1d(
         return reshaping.squeeze(y, axis)
 
 
-def _refuse_stride_with_rate(strides: Any, rate: Any, data_format: str) -> None:
+def _refuse_stride_with_rate(strides: Ints, rate: Ints, data_format: str) -> None:
     steps, gaps = (
         spatial_ints(strides, data_format, "stride"),
         spatial_ints(rate, data_format, "rate"),
@@ -254,13 +261,13 @@ def _refuse_stride_with_rate(strides: Any, rate: Any, data_format: str) -> None:
 def convolution(
     input: TensorLike,
     filter: TensorLike = None,
-    padding: Any = None,
-    strides: Any = None,
-    dilation_rate: Any = None,
+    padding: Padding = None,
+    strides: Ints = None,
+    dilation_rate: Ints = None,
     name: str | None = None,
     data_format: str | None = None,
     filters: TensorLike = None,
-    dilations: Any = None,
+    dilations: Ints = None,
 ) -> Tensor:
     """Correlate over one, two or three spatial axes, as many as the input has."""
     filters = either(filters, filter, "filters", "filter")
@@ -279,7 +286,7 @@ def convolution(
 
 
 def atrous_conv2d(
-    value: TensorLike, filters: TensorLike, rate: Any, padding: str, name: str | None = None
+    value: TensorLike, filters: TensorLike, rate: Ints, padding: str, name: str | None = None
 ) -> Tensor:
     """A convolution whose kernel has `rate - 1` gaps between its taps."""
     return convolution(value, filters, padding, dilation_rate=rate, name=name)
@@ -288,12 +295,12 @@ def atrous_conv2d(
 def depthwise_conv2d(
     input: TensorLike,
     filter: TensorLike,
-    strides: Any,
-    padding: Any,
-    rate: Any = None,
+    strides: Ints,
+    padding: Padding,
+    rate: Ints = None,
     name: str | None = None,
     data_format: str | None = None,
-    dilations: Any = None,
+    dilations: Ints = None,
 ) -> Tensor:
     """Correlate each channel with its own filters: `[h, w, in, m]` gives `in * m` channels."""
     rate = either(dilations, rate, "dilations", "rate")
@@ -305,10 +312,10 @@ def depthwise_conv2d(
 def depthwise_conv2d_native(
     input: TensorLike,
     filter: TensorLike,
-    strides: Any,
-    padding: Any,
+    strides: Ints,
+    padding: Padding,
     data_format: str | None = "NHWC",
-    dilations: Any = (1, 1, 1, 1),
+    dilations: Ints = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
     """The op behind `depthwise_conv2d`."""
@@ -320,12 +327,12 @@ def separable_conv2d(
     input: TensorLike,
     depthwise_filter: TensorLike,
     pointwise_filter: TensorLike,
-    strides: Any,
-    padding: Any,
-    rate: Any = None,
+    strides: Ints,
+    padding: Padding,
+    rate: Ints = None,
     name: str | None = None,
     data_format: str | None = None,
-    dilations: Any = None,
+    dilations: Ints = None,
 ) -> Tensor:
     """A depthwise convolution, then a 1x1 convolution that mixes its channels."""
     with name_scope(name, "separable_conv2d", [input, depthwise_filter]) as scope:
@@ -347,13 +354,13 @@ def conv2d_transpose(
     value: TensorLike = None,
     filter: TensorLike = None,
     output_shape: TensorLike = None,
-    strides: Any = None,
-    padding: Any = "SAME",
+    strides: Ints = None,
+    padding: Padding = "SAME",
     data_format: str | None = "NHWC",
     name: str | None = None,
     input: TensorLike = None,
     filters: TensorLike = None,
-    dilations: Any = None,
+    dilations: Ints = None,
 ) -> Tensor:
     """The gradient of `conv2d` for an input of `output_shape`. The kernel is `[h, w, out, in]`."""
     x, weights = (
@@ -368,13 +375,13 @@ def conv3d_transpose(
     value: TensorLike = None,
     filter: TensorLike = None,
     output_shape: TensorLike = None,
-    strides: Any = None,
-    padding: Any = "SAME",
+    strides: Ints = None,
+    padding: Padding = "SAME",
     data_format: str | None = "NDHWC",
     name: str | None = None,
     input: TensorLike = None,
     filters: TensorLike = None,
-    dilations: Any = None,
+    dilations: Ints = None,
 ) -> Tensor:
     """The gradient of `conv3d` for an input of `output_shape`."""
     x, weights = (

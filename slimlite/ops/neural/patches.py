@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from slimlite.ops.base import convert_together, declare, either, known_shape
 from slimlite.ops.core import sources
 from slimlite.ops.neural.convolution import ConvBackpropInput, attributes_of
 from slimlite.ops.neural.pooling import Pooling
-from slimlite.ops.neural.windows import check_padding, sliding_attributes
+from slimlite.ops.neural.windows import Ints, Padding, check_padding, sliding_attributes
 
 __all__ = ["dilation2d", "erosion2d", "extract_image_patches", "extract_patches"]
 
@@ -70,7 +69,12 @@ class ExtractImagePatchesGrad(Pooling):
 
 
 def extract_patches(
-    images: TensorLike, sizes: Any, strides: Any, rates: Any, padding: str, name: str | None = None
+    images: TensorLike,
+    sizes: Ints,
+    strides: Ints,
+    rates: Ints,
+    padding: Padding,
+    name: str | None = None,
 ) -> Tensor:
     """The pixels of each window, row by row, stacked along the channels."""
     options = {"ksize": sizes, "strides": strides, "dilations": rates}
@@ -80,12 +84,12 @@ def extract_patches(
 
 def extract_image_patches(
     images: TensorLike,
-    ksizes: Any = None,
-    strides: Any = None,
-    rates: Any = None,
-    padding: Any = None,
+    ksizes: Ints = None,
+    strides: Ints = None,
+    rates: Ints = None,
+    padding: Padding = None,
     name: str | None = None,
-    sizes: Any = None,
+    sizes: Ints = None,
 ) -> Tensor:
     """`extract_patches` under its earlier name."""
     sizes = either(sizes, ksizes, "sizes", "ksizes")
@@ -95,12 +99,12 @@ def extract_image_patches(
 def dilation2d(
     input: TensorLike,
     filter: TensorLike = None,
-    strides: Any = None,
-    rates: Any = None,
-    padding: Any = None,
+    strides: Ints = None,
+    rates: Ints = None,
+    padding: Padding = None,
     name: str | None = None,
     filters: TensorLike = None,
-    dilations: Any = None,
+    dilations: Ints = None,
 ) -> Tensor:
     """The maximum of each window plus an `[h, w, channels]` filter."""
     filters = either(filters, filter, "filters", "filter")
@@ -124,8 +128,8 @@ def dilation2d(
 def erosion2d(
     value: TensorLike,
     kernel: TensorLike,
-    strides: Any,
-    rates: Any,
+    strides: Ints,
+    rates: Ints,
     padding: str,
     name: str | None = None,
 ) -> Tensor:

@@ -25,6 +25,7 @@ from slimlite.ops.arrays import blocks, filling, reshaping
 from slimlite.ops.base import convert_to_tensor, declare, either, known_shape
 from slimlite.ops.core import sources
 from slimlite.ops.neural.windows import (
+    Ints,
     Sliding,
     check_format,
     check_padding,
@@ -160,7 +161,7 @@ class AvgPoolGrad(Pooling):
 
 
 def _attributes(
-    rank: int, ksize: Any, strides: Any, padding: str, data_format: str | None
+    rank: int, ksize: Ints, strides: Ints, padding: str, data_format: str | None
 ) -> dict[str, Any]:
     data_format = check_format(data_format, rank)
     return sliding_attributes(data_format, check_padding(padding), ksize=ksize, strides=strides)
@@ -168,8 +169,8 @@ def _attributes(
 
 def max_pool(
     value: TensorLike = None,
-    ksize: Any = None,
-    strides: Any = None,
+    ksize: Ints = None,
+    strides: Ints = None,
     padding: str = "",
     data_format: str | None = "NHWC",
     name: str | None = None,
@@ -182,8 +183,8 @@ def max_pool(
 
 def avg_pool(
     value: TensorLike = None,
-    ksize: Any = None,
-    strides: Any = None,
+    ksize: Ints = None,
+    strides: Ints = None,
     padding: str = "",
     data_format: str | None = "NHWC",
     name: str | None = None,
@@ -206,8 +207,8 @@ def _max_pool_v2(
 
 def max_pool3d(
     input: TensorLike,
-    ksize: Any,
-    strides: Any,
+    ksize: Ints,
+    strides: Ints,
     padding: str,
     data_format: str | None = "NDHWC",
     name: str | None = None,
@@ -218,8 +219,8 @@ def max_pool3d(
 
 def avg_pool3d(
     input: TensorLike,
-    ksize: Any,
-    strides: Any,
+    ksize: Ints,
+    strides: Ints,
     padding: str,
     data_format: str | None = "NDHWC",
     name: str | None = None,
@@ -229,7 +230,7 @@ def avg_pool3d(
 
 
 def _pooled(
-    op: type[Pooling], x: Any, ksize: Any, strides: Any, padding: str, data_format: str, name: str
+    op: type[Pooling], x: Any, ksize: Ints, strides: Ints, padding: str, data_format: str, name: str
 ) -> Tensor:
     """Pool along the one, two or three spatial axes of `data_format`."""
     rank = len(data_format) - 2
@@ -252,8 +253,8 @@ def _format_of(x: TensorLike, data_format: str | None) -> str:
 
 def max_pool_v2(
     input: TensorLike,
-    ksize: Any,
-    strides: Any,
+    ksize: Ints,
+    strides: Ints,
     padding: str,
     data_format: str | None = None,
     name: str | None = None,
@@ -266,8 +267,8 @@ def max_pool_v2(
 
 def avg_pool_v2(
     input: TensorLike,
-    ksize: Any,
-    strides: Any,
+    ksize: Ints,
+    strides: Ints,
     padding: str,
     data_format: str | None = None,
     name: str | None = None,
@@ -280,8 +281,8 @@ def avg_pool_v2(
 
 def max_pool1d(
     input: TensorLike,
-    ksize: Any,
-    strides: Any,
+    ksize: Ints,
+    strides: Ints,
     padding: str,
     data_format: str | None = "NWC",
     name: str | None = None,
@@ -292,8 +293,8 @@ def max_pool1d(
 
 def avg_pool1d(
     input: TensorLike,
-    ksize: Any,
-    strides: Any,
+    ksize: Ints,
+    strides: Ints,
     padding: str,
     data_format: str | None = "NWC",
     name: str | None = None,
@@ -304,8 +305,8 @@ def avg_pool1d(
 
 def max_pool2d(
     input: TensorLike,
-    ksize: Any,
-    strides: Any,
+    ksize: Ints,
+    strides: Ints,
     padding: str,
     data_format: str | None = "NHWC",
     name: str | None = None,
@@ -319,11 +320,11 @@ def pool(
     window_shape: Sequence[int],
     pooling_type: str,
     padding: str,
-    dilation_rate: Any = None,
-    strides: Any = None,
+    dilation_rate: Ints = None,
+    strides: Ints = None,
     name: str | None = None,
     data_format: str | None = None,
-    dilations: Any = None,
+    dilations: Ints = None,
 ) -> Tensor:
     """ "MAX" or "AVG" pooling along as many spatial axes as the window has, perhaps dilated."""
     if pooling_type not in ("MAX", "AVG"):
@@ -385,8 +386,8 @@ class Maxima(NamedTuple):
 
 def max_pool_with_argmax(
     input: TensorLike,
-    ksize: Any,
-    strides: Any,
+    ksize: Ints,
+    strides: Ints,
     padding: str,
     data_format: str = "NHWC",
     Targmax: DTypeLike | None = None,

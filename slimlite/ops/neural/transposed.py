@@ -15,7 +15,7 @@ from slimlite.ops.neural.convolution import (
     conv2d_transpose,
     conv3d_transpose,
 )
-from slimlite.ops.neural.windows import check_format, spatial_ints
+from slimlite.ops.neural.windows import Ints, Padding, check_format, spatial_ints
 
 __all__ = [
     "atrous_conv2d_transpose",
@@ -33,10 +33,10 @@ def conv1d_transpose(
     input: TensorLike,
     filters: TensorLike,
     output_shape: TensorLike,
-    strides: Any,
-    padding: Any = "SAME",
+    strides: Ints,
+    padding: Padding = "SAME",
     data_format: str | None = "NWC",
-    dilations: Any = None,
+    dilations: Ints = None,
     name: str | None = None,
 ) -> Tensor:
     """The gradient of `conv1d` for an input of `output_shape`. The kernel is `[w, out, in]`."""
@@ -65,10 +65,10 @@ def conv_transpose(
     input: TensorLike,
     filters: TensorLike,
     output_shape: TensorLike,
-    strides: Any,
-    padding: Any = "SAME",
+    strides: Ints,
+    padding: Padding = "SAME",
     data_format: str | None = None,
-    dilations: Any = None,
+    dilations: Ints = None,
     name: str | None = None,
 ) -> Tensor:
     """A transposed convolution over as many spatial axes as `output_shape` has."""
@@ -87,7 +87,7 @@ def atrous_conv2d_transpose(
     value: TensorLike,
     filters: TensorLike,
     output_shape: TensorLike,
-    rate: Any,
+    rate: Ints,
     padding: str,
     name: str | None = None,
 ) -> Tensor:
@@ -101,11 +101,11 @@ def conv2d_backprop_input(
     input_sizes: TensorLike,
     filter: TensorLike = None,
     out_backprop: TensorLike = None,
-    strides: Any = None,
-    padding: Any = None,
+    strides: Ints = None,
+    padding: Padding = None,
     use_cudnn_on_gpu: bool = True,
     data_format: str = "NHWC",
-    dilations: Any = (1, 1, 1, 1),
+    dilations: Ints = (1, 1, 1, 1),
     name: str | None = None,
     filters: TensorLike = None,
 ) -> Tensor:
@@ -118,11 +118,11 @@ def conv2d_backprop_filter(
     input: TensorLike,
     filter_sizes: TensorLike,
     out_backprop: TensorLike,
-    strides: Any,
-    padding: Any,
+    strides: Ints,
+    padding: Padding,
     use_cudnn_on_gpu: bool = True,
     data_format: str = "NHWC",
-    dilations: Any = (1, 1, 1, 1),
+    dilations: Ints = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
     """The gradient of `conv2d` with respect to its kernel."""
@@ -134,10 +134,10 @@ def conv3d_backprop_filter(
     input: TensorLike,
     filter_sizes: TensorLike,
     out_backprop: TensorLike,
-    strides: Any,
-    padding: Any,
+    strides: Ints,
+    padding: Padding,
     data_format: str = "NDHWC",
-    dilations: Any = (1, 1, 1, 1, 1),
+    dilations: Ints = (1, 1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
     """The gradient of `conv3d` with respect to its kernel."""
@@ -149,10 +149,10 @@ def depthwise_conv2d_native_backprop_input(
     input_sizes: TensorLike,
     filter: TensorLike,
     out_backprop: TensorLike,
-    strides: Any,
-    padding: Any,
+    strides: Ints,
+    padding: Padding,
     data_format: str = "NHWC",
-    dilations: Any = (1, 1, 1, 1),
+    dilations: Ints = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
     """The gradient of `depthwise_conv2d` with respect to its input."""
@@ -164,10 +164,10 @@ def depthwise_conv2d_native_backprop_filter(
     input: TensorLike,
     filter_sizes: TensorLike,
     out_backprop: TensorLike,
-    strides: Any,
-    padding: Any,
+    strides: Ints,
+    padding: Padding,
     data_format: str = "NHWC",
-    dilations: Any = (1, 1, 1, 1),
+    dilations: Ints = (1, 1, 1, 1),
     name: str | None = None,
 ) -> Tensor:
     """The gradient of `depthwise_conv2d` with respect to its kernel."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,9 +13,23 @@ from slimlite.graph.sizes import Dims, Sizes, with_rank
 from slimlite.kernels.window import Window
 from slimlite.ops.base import Op, static_ints
 
-__all__ = ["Sliding", "check_format", "check_padding", "sliding_attributes", "spatial_ints"]
+__all__ = [
+    "Ints",
+    "Padding",
+    "Sliding",
+    "check_format",
+    "check_padding",
+    "sliding_attributes",
+    "spatial_ints",
+]
 
 T = TypeVar("T")
+
+Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | Array | Tensor | None
+"""A window's size, strides or rates: one number, or one for each spatial axis or each axis."""
+
+Padding: TypeAlias = str | Sequence[Sequence[int]] | None
+"""Either "SAME" or "VALID", or the amounts before and after each axis."""
 
 _FORMATS = {1: ("NWC", "NCW"), 2: ("NHWC", "NCHW"), 3: ("NDHWC", "NCDHW")}
 
@@ -28,7 +42,7 @@ def check_format(data_format: str | None, rank: int = 2) -> str:
     return data_format or last
 
 
-def check_padding(padding: Any) -> str:
+def check_padding(padding: Padding) -> str:
     """ "SAME" or "VALID", given in either case."""
     padding = padding.decode() if isinstance(padding, bytes) else padding  # As get_attr gives it.
     if not isinstance(padding, str) or padding.upper() not in ("SAME", "VALID"):
@@ -58,7 +72,7 @@ def _every_axis(spatial: Sequence[T], other: T, data_format: str) -> tuple[T, ..
     return (other, other, *spatial) if data_format[1] == "C" else (other, *spatial, other)
 
 
-def sliding_attributes(data_format: str, padding: Any, **sizes: Any) -> dict[str, Any]:
+def sliding_attributes(data_format: str, padding: Padding, **sizes: Ints) -> dict[str, Any]:
     """The attributes of a `Sliding` op, checked. `sizes` are its strides, dilations or ksize."""
     attributes: dict[str, Any] = {
         what: _every_axis(spatial_ints(value, data_format, what), 1, data_format)
