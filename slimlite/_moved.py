@@ -15,7 +15,7 @@ __all__ = ["MOVED", "install", "old_attributes"]
 
 MOVED = {
     "checkpoint.schema": "protos.schema",
-    "compat.adapters.pictures": "ops.vision.codecs",
+    "compat.adapters.pictures": "ops.vision.codecs ops.stateful.files",
     "compat.adapters.protos": "protos.config",
     "compat.importing": "compat.importer.finder",
     "compat.known": "compat.importer.known",

@@ -240,6 +240,8 @@ def update_checkpoint_state(
     model_checkpoint_path: PathLike,
     all_model_checkpoint_paths: Iterable[PathLike] | None = None,
     latest_filename: PathLike | None = None,
+    all_model_checkpoint_timestamps: None = None,
+    last_preserved_timestamp: None = None,
 ) -> None:
     """Replace a folder's state file atomically, with paths relative to the folder.
 
@@ -248,7 +250,13 @@ def update_checkpoint_state(
         model_checkpoint_path: The prefix of the latest checkpoint.
         all_model_checkpoint_paths: The prefixes that are kept, oldest first. The latest goes last.
         latest_filename: The state file's name, if not `checkpoint`.
+        all_model_checkpoint_timestamps: Must be None, as must `last_preserved_timestamp`.
     """
+    if all_model_checkpoint_timestamps or last_preserved_timestamp:
+        raise errors.UnimplementedError(
+            "slimlite takes times from the files, so all_model_checkpoint_timestamps and "
+            "last_preserved_timestamp must be None."
+        )
     if isinstance(all_model_checkpoint_paths, str | bytes | os.PathLike):
         raise TypeError(
             f"all_model_checkpoint_paths must be a list of paths: {all_model_checkpoint_paths!r}"

@@ -1,4 +1,4 @@
-"""List the TensorFlow names that a file or a folder uses and slimlite lacks."""
+"""List the names and arguments that a file or a folder uses and slimlite lacks."""
 
 from __future__ import annotations
 
@@ -25,7 +25,12 @@ def _files(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         path.stat()  # Raises if there is no such file.
         yield path
-    for folder, inner, names in os.walk(path):
+    seen = set()
+    for folder, inner, names in os.walk(path, followlinks=True):
+        if (real := os.path.realpath(folder)) in seen:  # Links can form a circle.
+            inner.clear()
+            continue
+        seen.add(real)
         inner[:] = sorted(
             name
             for name in inner
@@ -66,6 +71,7 @@ def _counted(count: int, noun: str) -> str:
 
 def main(options: argparse.Namespace) -> int:
     """Print what is lacking. The status is 1 if any of it is used, or if no file could be read."""
+    from slimlite.compat.dropped import LIBRARIES, is_restored, replacement
     from slimlite.compat.importer.lacking import advice, spelt
     from slimlite.compat.scanning import scan
 
@@ -73,6 +79,7 @@ def main(options: argparse.Namespace) -> int:
     if not files:
         raise ValueError(f"There is no Python file in {', '.join(map(str, options.paths))}.")
     used: dict[str, None] = {}
+    gone: dict[str, None] = {}
     skipped = 0
     for file in files:
         try:
@@ -82,11 +89,14 @@ def main(options: argparse.Namespace) -> int:
             skipped += 1
             continue
         for line, path, only_imported in findings:
-            print(f"{_shown(file)}:{line}: {spelt(path)}{' (can be imported)' * only_imported}")
-            if not only_imported:
-                used[path] = None
+            remark = " (can be imported)" * only_imported
+            remark += " (gone, but `slimlite run` puts it back)" * is_restored(path)
+            print(f"{_shown(file)}:{line}: {spelt(path)}{remark}")
+            if not remark:
+                (gone if path.startswith(LIBRARIES) else used)[path] = None
 
     remedies = [text for text in dict.fromkeys(map(advice, used)) if text]
+    remedies += map(replacement, gone)
     if remedies:
         print("", *(f"- {text}" for text in remedies), "", sep="\n")
     read = _counted(len(files) - skipped, "file") + f", skipped {skipped}" * bool(skipped)
@@ -94,5 +104,6 @@ def main(options: argparse.Namespace) -> int:
         print(f"Read {read}.")
         return 1
     verdict = f"lacks {len(used)}" if used else "has all"
-    print(f"Read {read}. slimlite {verdict} of the TensorFlow names used.")
-    return int(bool(used))
+    others = f" NumPy and SciPy have dropped {_counted(len(gone), 'name')}." * bool(gone)
+    print(f"Read {read}. slimlite {verdict} of the TensorFlow names used.{others}")
+    return int(bool(used or gone))

@@ -68,7 +68,8 @@ def read(options: argparse.Namespace, source: Source) -> tuple[Array, str]:
     if is_array:
         batch = _read_array(path, options)
     else:
-        batch = read_image(path, options.channels or 3)[None]
+        float_scale = 1 if options.scale == "raw" else 255
+        batch = read_image(path, options.channels or 3, float_scale=float_scale)[None]
     prepared = is_array and not (batch.dtype == np.uint8 and batch.ndim == 4)
     batch = batch.astype(np.float32)
 

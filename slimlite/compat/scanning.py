@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import functools
+import inspect
 import re
 import warnings
 from collections import ChainMap
 from types import ModuleType
 from typing import NamedTuple
 
+from slimlite.compat.dropped import LIBRARIES, dropped_name
 from slimlite.compat.importer.lacking import Placeholder
 from slimlite.compat.importer.modules import ROOTS, module_at
 
@@ -20,38 +22,69 @@ _LACKING_METHODS = {
     "export_meta_graph": "tensorflow.train.Saver",
     "gradient_override_map": "tensorflow.Graph",
 }
+# Keywords that are refused unless they have this value.
+_ONLY_VALUES = {
+    **dict.fromkeys(["partitioner", "run_metadata", "session_manager", "sync_optimizer"]),
+    "acceptable_fraction": 1,
+    "fancy_upscaling": True,
+    "try_recover_truncated": False,
+}
+_ONLY_IN_TF_LAYERS = {"adjustment": None, "renorm": False, "virtual_batch_size": None}
 _USUAL_NAMES = {"tf": "tensorflow", "slim": "tf_slim"}
-_MENTIONS = re.compile(rb"tensorflow|slim|\btf\b")
+_MENTIONS = re.compile(rb"tensorflow|slim|\btf\b|numpy|scipy")
 _LEAVES = (ast.Constant, ast.expr_context, ast.operator)
 
 
 class Finding(NamedTuple):
-    """A name that slimlite lacks. If it is `only_imported` there, that line does no harm."""
+    """A lacking name, or an argument, as in "f(x=)". If `only_imported`, it does no harm."""
 
     line: int
     path: str
     only_imported: bool = False
 
 
-@functools.cache
 def has(path: str) -> bool:
     """Whether slimlite has the thing with this dotted name.
 
     >>> has("tensorflow.contrib.slim.conv2d"), has("tensorflow.data.Dataset")
     (True, False)
     """
+    return not isinstance(_found(path), Placeholder)
+
+
+@functools.cache
+def _found(path: str) -> object:
     root, *names = path.split(".")
     found: object = module_at(root)
     for place, name in enumerate(names, 1):
         if not isinstance(found, ModuleType | type):
-            break  # The attributes of an object, such as FLAGS, are made as the program runs.
+            return None  # The attributes of an object, such as FLAGS, are made as the program runs.
         # Where a function has its module's name, the module may be the one that is meant.
         module = module_at(".".join([root, *names[:place]]))
         inner = not isinstance(module, Placeholder) and place < len(names)
         found = module if inner else getattr(found, name, module)
         if isinstance(found, Placeholder):
-            return False
-    return True
+            break
+    return found
+
+
+def _is_refused(path: str, keyword: str, value: ast.expr) -> bool:
+    """Whether a call with this argument is sure to fail."""
+    function = _found(path)
+    if not (inspect.isfunction(function) or inspect.isclass(function)):
+        return False
+    try:
+        inspect.signature(function).bind_partial(**{keyword: None})
+    except TypeError:
+        return True
+    except ValueError:
+        return False  # A built-in class has no signature.
+    only = _ONLY_VALUES | (_ONLY_IN_TF_LAYERS if ".adapters.layers" in function.__module__ else {})
+    if keyword not in only:
+        return False
+    return isinstance(value, ast.Call) or (
+        isinstance(value, ast.Constant) and value.value != only[keyword]
+    )
 
 
 def scan(source: bytes | str) -> list[Finding]:
@@ -98,11 +131,14 @@ class _Scanner(ast.NodeVisitor):
         return self.names.get(node.id) if isinstance(node, ast.Name) else None
 
     def note(self, line: int, path: str | None, only_imported: bool = False) -> None:
-        if path and not has(path):
+        if path and path.startswith(LIBRARIES):
+            if name := dropped_name(path):
+                self.findings.add(Finding(line, name))
+        elif path and not has(path):
             self.findings.add(Finding(line, path, only_imported))
 
     def imported(self, alias: ast.alias, name: str, bound: str, path: str) -> None:
-        ours = path.partition(".")[0] in ROOTS
+        ours = path.partition(".")[0] in (*ROOTS, *LIBRARIES)
         if ours:
             self.note(alias.lineno, path, only_imported=True)
         self.names[name] = bound if ours else None
@@ -121,6 +157,8 @@ class _Scanner(ast.NodeVisitor):
             if name == "*" and ours:
                 self.note(alias.lineno, module, only_imported=True)
                 self.names.update({each: f"{module}.{each}" for each in dir(module_at(module))})
+            elif name == "*" and module.startswith(LIBRARIES):
+                continue
             elif name == "*":  # A project's own module often passes these on.
                 self.names.update({k: self.names.get(k, v) for k, v in _USUAL_NAMES.items()})
             elif path == "slimlite.compat.v1":
@@ -129,6 +167,18 @@ class _Scanner(ast.NodeVisitor):
                 self.names[name] = _USUAL_NAMES[alias.name]
             else:
                 self.imported(alias, name, path, path)
+
+    def visit_Call(self, node: ast.Call) -> None:
+        self.generic_visit(node)
+        path = self.path(node.func)
+        for each in node.keywords:
+            if (
+                path
+                and path.startswith(ROOTS)
+                and each.arg
+                and _is_refused(path, each.arg, each.value)
+            ):
+                self.findings.add(Finding(each.lineno, f"{path}({each.arg}=)"))
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self.visit(node.value)
@@ -154,7 +204,8 @@ class _Scanner(ast.NodeVisitor):
         path = self.path(node)
         if path is None:
             self.visit(node.value)
-            if node.attr in _LACKING_METHODS and any(self.names.values()):
+            used = (each.startswith(ROOTS) for each in self.names.values() if each)
+            if node.attr in _LACKING_METHODS and any(used):
                 self.findings.add(
                     Finding(node.lineno, f"{_LACKING_METHODS[node.attr]}.{node.attr}")
                 )

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
 from slimlite._paths import PathLike, local_path
 from slimlite._types import Array
 from slimlite.errors import import_extra
+from slimlite.ops.vision import png
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = ["as_channels", "pixels", "read_image"]
 
 _GREY_WEIGHTS = (0.299, 0.587, 0.114)
+_BITS_PER_SAMPLE = 258  # A TIFF tag.
 
 
 def read_image(
@@ -25,6 +27,7 @@ def read_image(
     channels: int = 3,
     resize: Callable[[Image], Image] | None = None,
     least: int | None = None,
+    float_scale: float = 255,
 ) -> Array:
     """An image as `[height, width, channels]`, upright, with values from 0 to 255.
 
@@ -33,6 +36,7 @@ def read_image(
         channels: One is grey and four are RGBA. Otherwise what is transparent becomes white.
         resize: What to do to the upright image before it becomes an array.
         least: Lets a JPEG shrink while it is decoded, to sides no shorter than this.
+        float_scale: What a file of floats is multiplied by. In such a file, white is 1.
 
     Raises:
         ValueError: If the file cannot be read as an image.
@@ -41,10 +45,10 @@ def read_image(
         raise ValueError(f"An image gives 1, 3 or 4 channels, not {channels}. Use a .npy array.")
     pillow, path = import_extra("PIL.Image", "report", "Reading an image"), local_path(path)
     try:
-        with pillow.open(path) as image:
+        with open(path, "rb") as file, pillow.open(_without_text(file)) as image:
             if least:
                 image.draft(None, (least, least))
-            return as_channels(pixels(_upright_srgb(image), resize), channels)
+            return as_channels(pixels(_upright_srgb(image), resize, float_scale), channels)
     except pillow.UnidentifiedImageError:
         raise ValueError(
             f"{path} is not an image of a known kind. Save it as PNG or JPEG."
@@ -52,6 +56,11 @@ def read_image(
     except (OSError, SyntaxError, ValueError, pillow.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or error
         raise ValueError(f"Cannot read the image {path}: {cause}") from None
+
+
+def _without_text(file: io.BufferedReader) -> BinaryIO:
+    is_png = file.peek().startswith(png.SIGNATURE)
+    return io.BytesIO(png.without_text(file.read())) if is_png else file
 
 
 def _upright_srgb(image: Image) -> Image:
@@ -73,7 +82,9 @@ def _upright_srgb(image: Image) -> Image:
     return image
 
 
-def pixels(image: Image, resize: Callable[[Image], Image] | None = None) -> Array:
+def pixels(
+    image: Image, resize: Callable[[Image], Image] | None = None, float_scale: float = 255
+) -> Array:
     """An image's RGB or RGBA values, from 0 to 255."""
     from PIL.Image import fromarray
 
@@ -83,12 +94,11 @@ def pixels(image: Image, resize: Callable[[Image], Image] | None = None) -> Arra
     if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion clips at 255.
         grey = np.asarray(image, np.float32)
         alpha = np.float32(255) * (grey != image.info.get("transparency", np.nan))
-        top = float(grey.max())
-        if image.mode == "F":
-            grey = grey * 255 if top <= 1 else grey
-        else:
-            grey = grey * (255 / (65535 if top <= 65535 else 2**31 - 1))
-        grey = values(fromarray(grey))
+        bits = getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE, [16])[0]
+        white = (
+            2 ** (bits - (image.mode == "I" and image.format == "TIFF")) - 1
+        )  # Those are signed.
+        grey = values(fromarray(grey * (float_scale if image.mode == "F" else 255 / white)))
         return np.stack([grey, grey, grey, values(fromarray(alpha))], axis=-1)
     clear = image.mode in ("RGBA", "LA", "PA", "P") or "transparency" in image.info
     mode = "RGBA" if clear else "RGB"

@@ -28,6 +28,8 @@ class GraphKeys:
     ACTIVATIONS = "activations"
     ASSET_FILEPATHS = "asset_filepaths"
     BIASES = "biases"
+    CONCATENATED_VARIABLES = "concatenated_variables"
+    COND_CONTEXT = "cond_context"
     EVAL_STEP = "eval_step"
     GLOBAL_STEP = "global_step"
     GLOBAL_VARIABLES = VARIABLES = "variables"
@@ -54,6 +56,7 @@ class GraphKeys:
     TRAIN_OP = "train_op"
     UPDATE_OPS = "update_ops"
     WEIGHTS = "weights"
+    WHILE_CONTEXT = "while_context"
 
 
 def graph_of(values: Iterable[Any] | None) -> Graph:

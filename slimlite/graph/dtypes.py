@@ -33,11 +33,25 @@ __all__ = [
 DTypeLike: TypeAlias = "DType | str | type | np.dtype[Any]"
 
 
+# By TensorFlow's number for each. The gaps are types that slimlite lacks.
+_NUMBERED = """- float32 float64 int32 uint8 int16 int8 string complex64 int64 bool - - - - - -
+uint16 complex128 float16 resource variant uint32 uint64""".split()  # noqa: SIM905
+
+
 class DType:
     """An element type. It equals any spelling of itself: `float32 == np.float32 == "float32"`."""
 
-    def __init__(self, name: str, numpy: Any = None) -> None:
+    is_quantized = False
+
+    def __new__(cls, name: str | int = "", numpy: Any = None, *, type_enum: int = 0) -> DType:
+        numbered = type_enum or isinstance(name, int)
+        return as_dtype(type_enum or name) if numbered else super().__new__(cls)
+
+    def __init__(self, name: str | int = "", numpy: Any = None, *, type_enum: int = 0) -> None:
+        if type_enum or isinstance(name, int):
+            return  # As in TensorFlow, a number gives the type that there is already.
         self.name = name
+        self.as_datatype_enum = _NUMBERED.index(name) if name in _NUMBERED else 0
         self.numpy: np.dtype[Any] = np.dtype(numpy or name)
         self.as_numpy_dtype = self.numpy.type
         self.size = self.numpy.itemsize
@@ -68,6 +82,16 @@ class DType:
     def max(self) -> Any:
         """The highest finite value."""
         return self._limits().max
+
+    @property
+    def limits(self) -> tuple[Any, Any]:
+        """The range of a picture's values in this type: from 0 to its `max`, or to 1 for floats."""
+        return 0, self.max if self.is_integer else 1
+
+    @property
+    def is_numpy_compatible(self) -> builtins.bool:
+        """Whether NumPy has this type."""
+        return self not in (resource, variant)
 
     def _limits(self) -> Any:
         if not (self.is_floating or self.is_integer):
@@ -112,16 +136,18 @@ variant = DType("variant", object)
 _KNOWN.update({"float": float32, float: float32, "half": float16, "double": float64})
 
 
-def as_dtype(type_value: DTypeLike) -> DType:
-    """The DType for a name, a NumPy type or a Python type. As in TensorFlow, `float` is float32."""
+def as_dtype(type_value: DTypeLike | int) -> DType:
+    """The DType for a name, a NumPy or Python type, or TensorFlow's number. `float` is float32."""
     if isinstance(type_value, DType):
         return type_value
     try:
+        if type(type_value) is int and 0 < type_value < 200:  # References are numbered from 101.
+            return _KNOWN[_NUMBERED[type_value % 100]]
         if type_value in _KNOWN:
             return _KNOWN[type_value]
         if isinstance(type_value, str | type | np.dtype):
             numpy = np.dtype(type_value)
             return string if numpy.kind in "SU" else _KNOWN[numpy.newbyteorder("=")]
-    except (KeyError, TypeError):
+    except (LookupError, TypeError):
         pass
     raise TypeError(f"{type_value!r} is not a dtype that a tensor can have.")

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from slimlite._forks import give_lock
+from slimlite._members import lacks
 from slimlite.errors import UnimplementedError, suggest
 from slimlite.graph.names import Names
 from slimlite.graph.operation import Gate, Guard, Operation
@@ -43,6 +44,10 @@ _frames: Stack[Mapping[Graph, Frame]] = Stack("slimlite.frames", nested=True)
 _entered: Stack[Graph] = Stack("slimlite.graph", nested=False)
 
 
+@lacks("create_op", "Call the op's function, or the one in tf.raw_ops.")
+@lacks("graph_def_versions", "It has no GraphDefs.")
+@lacks("is_fetchable prevent_fetching", "Any tensor outside a loop's body may be fetched.")
+@lacks("switch_to_thread_local", "Each thread has its own scopes already.")
 class Graph:
     """A set of ops with unique names, and named collections of things that belong to them.
 
@@ -120,6 +125,18 @@ class Graph:
     ) -> AbstractContextManager[None]:
         """A hint with no effect: everything runs on the CPU."""
         return nullcontext()
+
+    def container(self, container_name: str) -> AbstractContextManager[None]:
+        """A hint with no effect: each Session has its own resources."""
+        return nullcontext()
+
+    def is_feedable(self, tensor: Tensor) -> bool:
+        """Whether a run may be given a value for this tensor."""
+        return tensor.feedable
+
+    def prevent_feeding(self, tensor: Tensor) -> None:
+        """Refuse from now on to feed this tensor."""
+        tensor.feedable = False
 
     # Names and ops
 

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
+from slimlite._members import lacks
 from slimlite._types import Array
 from slimlite.errors import UnimplementedError
 from slimlite.graph.definition import Definition, fields_of
@@ -41,6 +42,9 @@ class Gate(Definition):
         return []
 
 
+@lacks("colocation_groups", "Everything runs on the CPU.")
+@lacks("op_def", "Use type, inputs and get_attr.")
+@lacks("traceback traceback_with_start_lines", "op.site is the line that built the op.")
 class Operation:
     """A node of a graph.
 

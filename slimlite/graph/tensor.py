@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 
+from slimlite._members import lacks
 from slimlite._types import Array
 from slimlite.errors import InvalidArgumentError, OpError
 from slimlite.graph.dtypes import DType
@@ -44,6 +45,8 @@ def _unary(name: str) -> Callable[[Operand], Tensor]:
     return method
 
 
+@lacks("OVERLOADABLE_OPERATORS", "A subclass of Operand gets all the operators.")
+@lacks("experimental_ref", "A tensor or a variable can be a dict's key as it is.")
 class Operand:
     """What tensors and variables share. Operators make ops, but `==` compares identity.
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from slimlite._members import KERAS_MEMBERS, lacks
 from slimlite.graph import GraphKeys, Tensor, TensorLike, add_to_collection
 from slimlite.layers.arguments import (
     Scope,
@@ -88,6 +89,13 @@ def gdn(
         return collect_named_outputs(None, sc.name, outputs)
 
 
+@lacks(KERAS_MEMBERS, "Keras is not included.")
+@lacks(
+    """activity_regularizer add_loss add_update add_variable add_weight build call dtype graph name
+    compute_output_shape count_params get_weights losses non_trainable_variables scope_name updates
+    non_trainable_weights set_weights trainable trainable_variables trainable_weights weights""",
+    "Call the layer, and then read its variables.",
+)
 class GDN:
     """`gdn` as an object, whose calls all share the variables that the first one made.
 

@@ -132,6 +132,18 @@ def inception_v3_base(
         return build(inputs, _STAGES, final_endpoint, thinning(depth_multiplier, min_depth))
 
 
+def _aux_logits(
+    net: Tensor, num_classes: int, spatial_squeeze: bool, depth: Callable[[int], int]
+) -> Tensor:
+    with variable_scope("AuxLogits"):
+        net = avg_pool2d(net, 5, 3, "VALID", scope="AvgPool_1a_5x5")
+        net = Step("Conv2d_1b_1x1", 128).apply(net, depth)
+        name = "Conv2d_2a_{}x{}".format(*fitted_kernel(net, 5))
+        net = Step(name, 768, padding="VALID", stddev=0.01).apply(net, depth)
+        small = TruncatedNormal(0.0, 0.001)
+        return logits(net, num_classes, spatial_squeeze, "Conv2d_2b_1x1", weights_initializer=small)
+
+
 @image_size(299)
 def inception_v3(
     inputs: TensorLike,
@@ -144,6 +156,7 @@ def inception_v3(
     spatial_squeeze: bool = True,
     reuse: Reuse = None,
     scope: str | None = "InceptionV3",
+    create_aux_logits: bool = True,
 ) -> Output:
     """Inception v3, for use within `inception_v3_arg_scope`.
 
@@ -158,6 +171,7 @@ def inception_v3(
         spatial_squeeze: Whether to give `[batch, classes]`, rather than a map of logits.
         reuse: Whether to use the variables that `scope` already has.
         scope: The network's name.
+        create_aux_logits: Whether to build the second head. It may also come before `scope`.
 
     Returns:
         The logits, and the end points by name. "AuxLogits" is a second head, for training.
@@ -165,21 +179,18 @@ def inception_v3(
     Raises:
         ValueError: If `depth_multiplier` is not positive, or the images are too small.
     """
+    if isinstance(scope, bool):  # By position, in tf-slim's order.
+        text = create_aux_logits if isinstance(create_aux_logits, str) else "InceptionV3"
+        scope, create_aux_logits = text, scope
     depth = thinning(depth_multiplier, min_depth)
     with (
         variable_scope(scope, "InceptionV3", [inputs], reuse=reuse) as sc,
         arg_scope([batch_norm, dropout], is_training=is_training),
     ):
         net, end_points = inception_v3_base(inputs, "Mixed_7c", min_depth, depth_multiplier, sc)
-        with variable_scope("AuxLogits"):
-            side = avg_pool2d(end_points["Mixed_6e"], 5, 3, "VALID", scope="AvgPool_1a_5x5")
-            side = Step("Conv2d_1b_1x1", 128).apply(side, depth)
-            name = "Conv2d_2a_{}x{}".format(*fitted_kernel(side, 5))
-            side = Step(name, 768, padding="VALID", stddev=0.01).apply(side, depth)
-            small = TruncatedNormal(0.0, 0.001)
-            end_points["AuxLogits"] = logits(
-                side, num_classes, spatial_squeeze, "Conv2d_2b_1x1", weights_initializer=small
-            )
+        if create_aux_logits:
+            side = end_points["Mixed_6e"]
+            end_points["AuxLogits"] = _aux_logits(side, num_classes, spatial_squeeze, depth)
         with variable_scope("Logits"):
             kernel = fitted_kernel(net, 8)
             net = avg_pool2d(net, kernel, padding="VALID", scope="AvgPool_1a_{}x{}".format(*kernel))

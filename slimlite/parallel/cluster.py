@@ -43,10 +43,11 @@ class Blocks:
         # The copy keeps the weights of this moment, and makes plans of its own.
         frozen = Batched(copy.copy(batched.model), batched.size, batched.rows)
         token, delayed = uuid.uuid4().hex, self._dask.delayed
-        model = delayed(frozen, name=f"slimlite-model-{token}", traverse=False)
+        model = self._model = delayed(frozen, name=f"slimlite-model-{token}", traverse=False)
+        self._blocks = list(zip(*map(self._cut, inputs)))
         self._tasks = [
             delayed(_run_block)(model, *blocks, dask_key_name=(f"slimlite-map-{token}", place))
-            for place, blocks in enumerate(zip(*map(self._cut, inputs)))
+            for place, blocks in enumerate(self._blocks)
         ]
 
     def _cut(self, x: Any) -> Any:
@@ -72,25 +73,40 @@ class Blocks:
     def computed(self) -> Pieces:
         """Each block's first index and results, in any order. Only a few are here at a time."""
         starts = itertools.accumulate(self._lengths, initial=0)
-        tasks = {start: task for start, task, n in zip(starts, self._tasks, self._lengths) if n}
+        places = {start: place for place, (start, n) in enumerate(zip(starts, self._lengths)) if n}
         client = getattr(self._dask.base.get_scheduler(), "__self__", None)
         if client is not None and "distributed" in sys.modules:
-            yield from _streamed(client, tasks)
+            blocks = {start: self._blocks[place] for start, place in places.items()}
+            yield from _streamed(client, self._model, blocks)
             return
-        waiting = iter(tasks.items())
+        waiting = ((start, self._tasks[place]) for start, place in places.items())
         while group := dict(itertools.islice(waiting, 2 * thread_count())):
             yield from zip(group, self._dask.compute(*group.values()))
 
 
-def _streamed(client: Any, tasks: dict[int, Any]) -> Pieces:
+def _streamed(client: Any, model: Any, inputs: dict[int, Any]) -> Pieces:
+    """Submits a block only as another is taken, so that results do not pile up on the workers."""
     distributed = import_extra("distributed", "dask", "Running on a cluster")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")  # It holds the weights.
-        starts = dict(zip(client.compute(list(tasks.values())), tasks))
+        held = client.compute(model)
+    waiting, running = iter(inputs.items()), distributed.as_completed()
+    starts: dict[Any, int] = {}
+
+    def submit() -> None:
+        room = 2 * max(sum(client.nthreads().values()), 1) - len(starts)
+        for start, blocks in itertools.islice(waiting, max(room, 0)):
+            key = f"slimlite-map-{uuid.uuid4().hex}"
+            future = client.submit(_run_block, held, *client.compute(list(blocks)), key=key)
+            starts[future] = start
+            running.add(future)
+
     try:
-        for future in distributed.as_completed(starts):
+        submit()
+        for future in running:
             yield starts[future], future.result()
             del starts[future]
             future.release()
+            submit()
     finally:
-        client.cancel(list(starts))
+        client.cancel([*starts, held])

@@ -38,6 +38,8 @@ def map_batches(
     """`Model.map`. `outline(batch)` gives a result of the right shapes, perhaps without running."""
     if not hasattr(batch_size, "__index__") or operator.index(batch_size) < 1:
         raise ValueError(f"batch_size must be a positive whole number, not {batch_size!r}.")
+    # An xarray has Dask's methods whatever it holds, so take what it holds.
+    inputs = [x.data if hasattr(x, "dims") and hasattr(x, "data") else x for x in inputs]
     total = _count(inputs)
     sample = min(batch_size, total) or 1
     blanks = [np.broadcast_to(np.zeros((), x.dtype), (sample, *x.shape[1:])) for x in inputs]

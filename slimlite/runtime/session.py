@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from typing_extensions import Self
 
+from slimlite._members import lacks
 from slimlite._types import Array
 from slimlite.errors import FailedPreconditionError, OpError, UnimplementedError
 from slimlite.graph import Graph, Operation, Tensor, composite, get_default_graph, graph_of
@@ -29,6 +30,15 @@ __all__ = ["InteractiveSession", "Session", "get_default_session", "run", "sessi
 _default: Stack[Session] = Stack("slimlite.session", nested=False)
 
 
+class DeviceAttributes(NamedTuple):
+    """What `Session.list_devices` lists."""
+
+    name: str = "/job:localhost/replica:0/task:0/device:CPU:0"
+    device_type: str = "CPU"
+
+
+@lacks("partial_run partial_run_setup", "Fetch a tensor, and feed its value to the next run.")
+@lacks("reset", "Close the Session, and make a new one.")
 class Session:
     """Holds the values of a graph's variables, and runs the graph. Threads may share one.
 
@@ -60,7 +70,7 @@ class Session:
             )
         if not isinstance(graph, Graph | None):
             raise TypeError(f"graph must be a Graph, not {type(graph).__name__}.")
-        self.graph = graph or get_default_graph()
+        self.graph, self.sess_str = graph or get_default_graph(), target
         self._timeout_in_ms: int = getattr(config, "operation_timeout_in_ms", 0)
         self._optimize = optimize
         self._store = self._new_store()
@@ -114,10 +124,25 @@ class Session:
         results = (next(values) if isinstance(each, Tensor) else None for each in elements)
         return composite.pack_values(fetches, results)
 
-    def make_callable(self, fetches: Any, feed_list: Sequence[Any] | None = None) -> Any:
-        """A function that runs `fetches`, given a value for each tensor in `feed_list`."""
+    def make_callable(
+        self, fetches: Any, feed_list: Sequence[Any] | None = None, accept_options: bool = False
+    ) -> Callable[..., Any]:
+        """A function that runs `fetches`, given a value for each tensor in `feed_list`.
+
+        With `accept_options`, it also takes the last two arguments of `run` as keywords.
+        """
         fed = list(feed_list or ())
-        return lambda *values: self.run(fetches, dict(zip(fed, values, strict=True)))
+
+        def call(*values: Any, **options: object) -> Any:
+            if options and not accept_options:
+                raise TypeError(f"Pass accept_options=True to give {', '.join(options)}.")
+            return self.run(fetches, dict(zip(fed, values, strict=True)), **options)
+
+        return call
+
+    def list_devices(self) -> list[DeviceAttributes]:
+        """The CPU."""
+        return [DeviceAttributes()]
 
     def load(self, values: Mapping[Any, Any], copy: bool = True) -> None:
         """Set variables from arrays, without adding ops. If any does not fit, none is set.

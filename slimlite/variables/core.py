@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from slimlite._members import lacks
 from slimlite.errors import UnimplementedError, checked_flag
 from slimlite.graph import (
     DType,
@@ -19,11 +20,12 @@ from slimlite.graph import (
     graph_of,
 )
 from slimlite.graph.sizes import defined, merge
-from slimlite.ops.arrays import filling, reshaping, scattering
+from slimlite.ops.arrays import filling, indexing, reshaping, scattering
+from slimlite.ops.arrays.slices import IndexedSlices
 from slimlite.ops.base import convert_to_tensor
 from slimlite.ops.core import sources
 from slimlite.ops.flow import branching, dependencies
-from slimlite.ops.stateful import variables
+from slimlite.ops.stateful import scatter, variables
 from slimlite.runtime import Session, session_for
 
 __all__ = [
@@ -38,6 +40,34 @@ __all__ = [
 ]
 
 
+def _scattering(update: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def method(
+        self: Variable,
+        sparse_delta: IndexedSlices,
+        use_locking: bool = False,
+        name: str | None = None,
+    ) -> Tensor:
+        """An op that updates the rows that an `IndexedSlices` names."""
+        if not isinstance(sparse_delta, IndexedSlices):
+            raise TypeError(f"sparse_delta must be an IndexedSlices, not {sparse_delta!r}.")
+        return update(self, sparse_delta.indices, sparse_delta.values, use_locking, name)
+
+    return method
+
+
+def _scattering_nd(update: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def method(
+        self: Variable, indices: TensorLike, updates: TensorLike, name: str | None = None
+    ) -> Tensor:
+        """An op that updates the parts at these coordinates."""
+        return update(self, indices, updates, name=name)
+
+    return method
+
+
+@lacks("SaveSliceInfo", "It has no partitioned variables.")
+@lacks("batch_scatter_update", "Use scatter_nd_update.")
+@lacks("from_proto to_proto", "It has no MetaGraphs.")
 class Variable(Operand):
     """A tensor whose value a Session keeps from run to run. The name scope names it.
 
@@ -86,6 +116,7 @@ class Variable(Operand):
             raise ValueError(f"collections must be a list of names, such as [{collections!r}].")
         self.trainable = trainable is None or bool(checked_flag(trainable, "trainable"))
         self.constraint = constraint
+        self.synchronization, self.aggregation = synchronization, aggregation
 
         graph = graph_of([initial_value])
         with graph.as_default(), graph.control_dependencies(None):
@@ -187,6 +218,29 @@ class Variable(Operand):
     ) -> Any:
         """An op that subtracts from it."""
         return _updated(variables.assign_sub(self, delta, name=name), read_value)
+
+    scatter_add = _scattering(scatter.scatter_add)
+    scatter_div = _scattering(scatter.scatter_div)
+    scatter_max = _scattering(scatter.scatter_max)
+    scatter_min = _scattering(scatter.scatter_min)
+    scatter_mul = _scattering(scatter.scatter_mul)
+    scatter_sub = _scattering(scatter.scatter_sub)
+    scatter_update = _scattering(scatter.scatter_update)
+    scatter_nd_add = _scattering_nd(scatter.scatter_nd_add)
+    scatter_nd_sub = _scattering_nd(scatter.scatter_nd_sub)
+    scatter_nd_update = _scattering_nd(scatter.scatter_nd_update)
+
+    def count_up_to(self, limit: int) -> Tensor:
+        """An op that gives its value and adds one, or at `limit` raises OutOfRangeError."""
+        return variables.count_up_to(self, limit)
+
+    def sparse_read(self, indices: TensorLike, name: str | None = None) -> Tensor:
+        """These rows of its value."""
+        return indexing.gather(self, indices, name=name)
+
+    def gather_nd(self, indices: TensorLike, name: str | None = None) -> Tensor:
+        """The parts of its value at these coordinates."""
+        return scattering.gather_nd(self, indices, name=name)
 
     def __getitem__(self, key: Any) -> Tensor:
         """A slice of its value, with an `assign` that makes an op to set that slice."""

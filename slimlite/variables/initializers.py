@@ -61,6 +61,11 @@ class Initializer:
         """The arguments that make this initializer again."""
         return dict(vars(self))
 
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Initializer:
+        """The reverse of `get_config`."""
+        return cls(**config)
+
     def __brief__(self) -> str:
         if not hasattr(self, "__dataclass_fields__"):
             return type(self).__name__

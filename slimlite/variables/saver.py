@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from slimlite import checkpoint
+from slimlite._members import lacks
 from slimlite._paths import local_path
 from slimlite.checkpoint.files import identity
 from slimlite.checkpoint.prefixes import is_prefix, step_in, steps_of
@@ -27,6 +28,8 @@ class _NoCheckpointError(NotFoundError, ValueError):
     """TensorFlow's Saver raises ValueError for a path with no checkpoint."""
 
 
+@lacks("build", "A Saver adds no ops, and is ready once it is made.")
+@lacks("from_proto", "It has no MetaGraphs.")
 class Saver:
     """Saves and restores variables.
 

@@ -51,18 +51,46 @@ class VariableScope:
     """A prefix for variable names, and the defaults of `get_variable` under it."""
 
     partitioner = None
-    caching_device: object = None
-    use_resource: bool | None = None
 
-    def __init__(self, reuse: Reuse, name: str = "") -> None:
-        self.reuse = reuse
-        self.name = name
-        self.original_name_scope = ""
-        self.initializer: Any = None
-        self.regularizer: Any = None
-        self.custom_getter: Getter | None = None
-        self.constraint: Any = None
-        self.dtype: DTypeLike = dtypes.float32
+    def __init__(
+        self,
+        reuse: Reuse,
+        name: str = "",
+        initializer: Any = None,
+        regularizer: Any = None,
+        caching_device: object = None,
+        partitioner: None = None,
+        custom_getter: Getter | None = None,
+        name_scope: str = "",
+        dtype: DTypeLike = dtypes.float32,
+        use_resource: bool | None = None,
+        constraint: Any = None,
+    ) -> None:
+        _refuse_partitioner(partitioner)
+        self.reuse, self.name, self.original_name_scope = reuse, name, name_scope
+        self.initializer, self.regularizer, self.constraint = initializer, regularizer, constraint
+        self.custom_getter, self.dtype = custom_getter, dtype
+        self.caching_device, self.use_resource = caching_device, use_resource
+
+    def get_variable(
+        self,
+        var_store: object,
+        name: str,
+        shape: Any = None,
+        dtype: DTypeLike | None = None,
+        initializer: Any = None,
+        regularizer: Any = None,
+        reuse: Reuse = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        """`get_variable` within this scope. `var_store` must be None: each graph has one store."""
+        if var_store is not None:
+            raise UnimplementedError(
+                "Each graph has one variable store, so var_store must be None."
+            )
+        with variable_scope(self, reuse=reuse, auxiliary_name_scope=False):
+            return get_variable(name, shape, dtype, initializer, regularizer, *args, **kwargs)
 
     def reuse_variables(self) -> None:
         """From now on, get existing variables in this scope instead of making them."""

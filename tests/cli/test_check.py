@@ -118,3 +118,38 @@ def test_a_large_folder_is_read_whole(check):
         {f"{n % 10}/{n}.py": LACKING + "tf.nn.relu(x)\n" * 20 for n in range(200)}
     )
     assert (status, sum(line.endswith(":4: tf.nn.dynamic_rnn") for line in lines)) == (1, 200)
+
+
+def test_linked_folders_are_read_once(check, tmp_path):
+    (tmp_path / "repo").mkdir()
+    (tmp_path / "repo/nets").symlink_to(tmp_path / "nets")
+    (tmp_path / "repo/again").symlink_to(tmp_path / "repo")
+    status, lines = check({"nets/a.py": LACKING}, "repo")
+    assert (status, lines[0]) == (1, "repo/nets/a.py:4: tf.nn.dynamic_rnn")
+    assert lines[-1].startswith("Read 1 file.")
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("tf.reshape(x, new_shape=[1])", "tensorflow.reshape(new_shape=)"),
+        ("tf.get_variable('a', partitioner=split(2))", "tensorflow.get_variable(partitioner=)"),
+        (
+            "tf.layers.BatchNormalization(renorm=True)",
+            "tensorflow.layers.BatchNormalization(renorm=)",
+        ),
+        ("tf.contrib.slim.batch_norm(x, renorm=True)", ""),
+        ("tf.get_variable('a', partitioner=None), tf.variable_scope('a', partitioner=maybe)", ""),
+        ("tf.ConfigProto(allow_soft_placement=True), tf.flags.FLAGS.f(x=1), tf.abs(**more)", ""),
+    ],
+)
+def test_arguments_that_would_be_refused_are_found(call, expected):
+    assert "".join(each.path for each in scan(TF + call)) == expected
+
+
+def test_dropped_names_of_numpy_and_scipy_come_with_a_replacement(check):
+    status, lines = check({"a.py": "import numpy as np\nnp.float, np.float32"})
+    assert (status, lines[0]) == (0, "a.py:2: numpy.float (gone, but `slimlite run` puts it back)")
+    status, lines = check({"a.py": "from scipy import misc\nmisc.imread('a')"})
+    assert (status, lines[0]) == (1, "a.py:2: scipy.misc.imread")
+    assert "PIL.Image.open" in lines[2]

@@ -101,3 +101,12 @@ def test_bad_files(tmp_path):
     for name in ("cut.png", "empty.jpg", "objects.npy"):
         with pytest.raises(ValueError, match=name):
             read(tmp_path / name)
+
+
+@pytest.mark.parametrize("brightest", [0.9, 1.5, 200])
+@pytest.mark.parametrize("options", ["", "--scale raw"])
+def test_a_float_picture_keeps_its_values_whatever_the_brightest(tmp_path, brightest, options):
+    Image.fromarray(np.float32([[0.25, brightest]])).save(tmp_path / "a.tif")
+    np.testing.assert_allclose(
+        read(tmp_path / "a.tif", options)[0, 0, :, 0], [0.25, brightest], 1e-6
+    )

@@ -61,7 +61,7 @@ def test_files_and_folders():
         ("gfile.Exists('gs://bucket/a')", errors.UnimplementedError, "local files"),
         ("tf.read_file('missing').numpy()", errors.NotFoundError, "missing"),
         ("tf.image.decode_png(tf.read_file('labels')).numpy()", ValueError, "JPEG, PNG or BMP"),
-        ("tf.image.decode_jpeg(b'', ratio=2)", errors.UnimplementedError, "ratio"),
+        ("tf.image.decode_jpeg(b'', fancy_upscaling=False)", errors.UnimplementedError, "fancy"),
         ("tf.image.decode_png(b'', 5)", ValueError, "channels"),
     ],
 )
@@ -78,3 +78,37 @@ def test_a_picture_is_written_and_read_by_a_fed_name():
         session.run(tf.write_file(name, tf.image.encode_png(pixels)), {name: "new/é.png"})
         read = session.run(tf.image.decode_image(tf.read_file(name)), {name: "new/é.png"})
     np.testing.assert_array_equal(read, pixels)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("*", "./.h ./a* ./a1 ./b1 ./d"),
+        ("./[^a]1", "./b1"),
+        ("[!a]1", "./b1"),
+        (r"a\*", "./a*"),
+        ("*/?1", "./d/c1"),
+        ("d/c1", "d/c1"),
+        ("e/*", ""),
+    ],
+)
+def test_glob_has_tensorflows_patterns(pattern, expected, tmp_path, monkeypatch):
+    (tmp_path / "top/d").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "top")
+    for name in ("a1", "b1", ".h", "a*", "d/c1"):
+        (tmp_path / "top" / name).touch()
+    assert tf.gfile.Glob(pattern) == expected.split()
+    assert tf.matching_files(pattern).numpy().tolist() == expected.encode().split()
+
+
+@pytest.mark.parametrize("mode", ["r", "rb"])
+def test_a_file_seeks_by_bytes_from_any_origin(mode, tmp_path):
+    (tmp_path / "a").write_bytes("é\nhello".encode())
+    with tf.gfile.GFile(tmp_path / "a", mode) as file:
+        file.readline()
+        file.seek(1, 1)
+        assert (file.tell(), tf.compat.as_str(file.read(2))) == (4, "el")
+        file.seek(-2, 2)
+        assert tf.compat.as_str(file.read()) == "lo"
+        file.seek(position=3)
+        assert file.tell() == 3

@@ -63,7 +63,9 @@ def test_every_public_function_has_a_row():
 
 def test_every_op_type_is_built_by_a_row_or_by_its_gradients():
     # Only optimizers build their steps, and tests/training holds each to TensorFlow.
-    missing = {each for each in op_classes() if not each.__module__.endswith(".optimizer_steps")}
+    # Ops on files and pictures are tried on real ones.
+    apart = ".optimizer_steps", ".files", ".codecs"
+    missing = {each for each in op_classes() if not each.__module__.endswith(apart)}
     missing.discard(ResourceHandle)  # A base, though it has the kernel.
     missing.discard(BroadcastGradientArgs)  # It is in graph files, and test_schemas runs it.
 

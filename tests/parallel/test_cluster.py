@@ -4,6 +4,7 @@ import time
 import dask.array as da
 import numpy as np
 import pytest
+import xarray
 from distributed import Client, LocalCluster
 
 import slimlite as slim
@@ -102,3 +103,23 @@ def test_losing_a_worker_midway_loses_no_results(client, tmp_path):
     assert int((tmp_path / "died").read_text()) in before
     for name, expected in model.map(IMAGES, batch_size=2).items():
         np.testing.assert_array_equal(results[name], expected)
+
+
+def test_results_do_not_pile_up_on_the_workers_for_a_slow_writer(client):
+    held = []
+
+    class Slow:
+        shape, dtype = (40, 2), np.dtype("float32")
+
+        def __setitem__(self, place, rows):
+            time.sleep(0 if held else 0.5)
+            held.append(sum("slimlite-map" in str(key) for key in client.who_has()))
+
+    slim.Model(lambda x: x * 2).map(da.ones((40, 2), chunks=(1, 2)), out=Slow())
+    assert len(held) == 40 and max(held) <= 8
+
+
+@pytest.mark.parametrize("values", [np.ones((4, 3)), da.ones((4, 3), chunks=2)])
+def test_an_xarray_is_mapped_as_what_it_holds(values):
+    result = slim.Model(lambda x: x * 2).map(xarray.DataArray(values))
+    assert type(result) is type(values) and np.asarray(result).sum() == 24

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob as globbing
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -12,7 +11,7 @@ from typing import IO, Any, NamedTuple
 from typing_extensions import Self
 
 from slimlite import errors
-from slimlite._paths import local_path
+from slimlite._paths import local_path, matching_paths
 
 __all__ = [
     "GFile",
@@ -100,6 +99,33 @@ class GFile:
         self._file.flush()
         return int(self._file.buffer.write(file_content))  # type: ignore[attr-defined]
 
+    def seek(self, offset: int | None = None, whence: int = 0, position: int | None = None) -> int:
+        """Go to a byte, counted from the start (0), from here (1) or from the end (2)."""
+        if (offset is None) == (position is None):
+            raise TypeError("seek takes one of offset and position, which is its older name.")
+        if whence not in (0, 1, 2):
+            raise errors.InvalidArgumentError(f"whence must be 0, 1 or 2, not {whence!r}.")
+        self._file.flush()
+        origin = 0 if whence == 0 else self._file.tell() if whence == 1 else self.size()
+        return self._file.seek(origin + (offset or position or 0))
+
+    def tell(self) -> int:
+        """The number of bytes before the next one to be read or written."""
+        return self._file.tell()
+
+    def seekable(self) -> bool:
+        """True."""
+        return True
+
+    def flush(self) -> None:
+        """Hand what was written to the operating system."""
+        if self._opened is not None:
+            self._opened.flush()
+
+    def next(self) -> Any:
+        """The next line."""
+        return next(self)
+
     def size(self) -> int:
         """The number of bytes in the file."""
         return stat(self.name).length
@@ -150,7 +176,7 @@ def isdir(path: Path) -> bool:
 def glob(pattern: Path | list[Path] | tuple[Path, ...]) -> list[str]:
     """The paths that match a pattern, or any of several."""
     patterns = pattern if isinstance(pattern, list | tuple) else [pattern]
-    return [path for each in patterns for path in sorted(globbing.glob(local_path(each)))]
+    return [path for each in patterns for path in matching_paths(each)]
 
 
 @_translated()

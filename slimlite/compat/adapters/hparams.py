@@ -9,6 +9,7 @@ from typing import Any
 
 from typing_extensions import Self
 
+from slimlite._members import lacks
 from slimlite.errors import suggest
 
 __all__ = ["HParams"]
@@ -17,6 +18,8 @@ _SETTING = re.compile(r"\s*([a-zA-Z][\w.]*)\s*=\s*(?:\[([^\]]*)\]|([^,\[]*))\s*(
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 
 
+@lacks("from_proto to_proto", "Use parse_json and to_json.")
+@lacks("get_model_structure set_model_structure", "Keep the structure beside the HParams.")
 class HParams:
     """Hyperparameters, as attributes. Each keeps the type of its first value.
 
@@ -77,6 +80,10 @@ class HParams:
         for name, value in values_dict.items():
             self.set_hparam(name, value)
         return self
+
+    def set_from_map(self, values_map: Mapping[str, Any]) -> Self:
+        """The older name of `override_from_dict`."""
+        return self.override_from_dict(values_map)
 
     def parse_json(self, values_json: str) -> Self:
         """Change hyperparameters by a JSON object."""

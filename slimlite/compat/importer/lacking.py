@@ -28,7 +28,7 @@ _ADVICE = {
     r"rnn|lstm|GRUCell|seq2seq": (
         "There are no RNN cells. Write the step with matmul, and repeat it in a Python loop."
     ),
-    r"decode_(gif|and_crop)|jpeg_quality|contrib\.image": (
+    r"jpeg_quality|contrib\.image": (
         "Do this with Pillow or OpenCV, outside the graph or in tf.py_func."
     ),
     r"queue|^tf\.(contrib\.|python\.)?data\b|^(slim|tf\.contrib\.slim)\.data|Reader$|_reader|_producer$|tf_?record"

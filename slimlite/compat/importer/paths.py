@@ -59,8 +59,9 @@ _INITIALIZERS = ".variables.initializers"
 _REGULARIZERS = ".variables.regularizers"
 _OPS = (".ops", ".ops.array", ".ops.math", _GENERAL)
 _PICTURES = ".ops.vision.codecs"
+_FILES = ".ops.stateful.files"
 _SNAKE = f"{_ADAPTERS}.generated"
-_CORE = (".graph", ".graph.dtypes", *_OPS, ".runtime", ".variables", _HINTS, _PICTURES)
+_CORE = (".graph", ".graph.dtypes", *_OPS, ".runtime", ".variables", _HINTS, _FILES)
 _SLIM_LAYERS = (".layers", _INITIALIZERS, _REGULARIZERS, ".training", ".training.summaries")
 _CONTRIB = f"{_ADAPTERS}.framework"
 _NETS = """alexnet inception inception_v1 inception_v2 inception_v3 mobilenet_v1 mobilenet_v2
@@ -161,7 +162,7 @@ _PUBLIC: dict[str, Contents | str] = {
         variables="tensorflow:variables_initializer",
         **_SHORT,
     ),
-    "io": Contents(_PICTURES),
+    "io": Contents(_FILES, _PICTURES),
     "io.gfile": Contents(f"{_ADAPTERS}.files"),
     "layers": Contents(f"{_ADAPTERS}.layers"),
     "linalg": Contents(".ops.linalg", only=known.LINALG),

@@ -118,11 +118,13 @@ def cond(
 
 def smart_cond(
     pred: TensorLike,
-    true_fn: Callable[[], Any],
-    false_fn: Callable[[], Any],
+    true_fn: Callable[[], Any] | None = None,
+    false_fn: Callable[[], Any] | None = None,
     name: str | None = None,
 ) -> Any:
     """Like `cond`, but if `pred` is known now, only the branch that is taken is built."""
+    if not (callable(true_fn) and callable(false_fn)):
+        raise TypeError("true_fn and false_fn must both be functions of no arguments.")
     known = constant_value(pred)
     if known is None:
         return cond(pred, true_fn, false_fn, name=name)

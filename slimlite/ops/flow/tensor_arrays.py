@@ -6,6 +6,7 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
+from slimlite._members import lacks
 from slimlite.graph import (
     DTypeLike,
     Operation,
@@ -27,6 +28,7 @@ from slimlite.ops.flow import dependencies, lists
 __all__ = ["TensorArray"]
 
 
+@lacks("grad handle", "Its value is all in its flow, through which gradients pass.")
 class TensorArray(Composite):
     """A list of tensors that a `while_loop` can carry. Each write returns a new one.
 

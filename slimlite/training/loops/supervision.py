@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from slimlite import protos
+from slimlite._members import lacks
 from slimlite._paths import local_path
 from slimlite.errors import OutOfRangeError, UnimplementedError
 from slimlite.graph import (
@@ -179,6 +180,8 @@ class _SupervisedSession(Session):
         return results
 
 
+@lacks("Loop loop", "Start a threading.Thread that runs until coord.should_stop().")
+@lacks("ready_for_local_init_op session_manager", "It runs in one process.")
 class Supervisor:
     """Gives a Session that is initialized or resumed from `logdir`, and saves it now and then.
 
@@ -233,7 +236,14 @@ class Supervisor:
         )
         self._summary_timer = Timer(save_summaries_secs, due_at_once=True)
         self._starting = init_op, init_feed_dict, init_fn, local_init_op, ready_op
-        self._grace = stop_grace_secs
+        self._grace, self.ready_op = stop_grace_secs, or_default(ready_op, lambda: None)
+        self.init_op, self.init_feed_dict = or_default(init_op, lambda: None), init_feed_dict
+        self.save_model_secs, self.save_summaries_secs = save_model_secs, save_summaries_secs
+        self.ShouldStop, self.RequestStop = self.coord.should_stop, self.coord.request_stop
+        self.StopOnException, self.WaitForStop = (
+            self.coord.stop_on_exception,
+            self.coord.wait_for_stop,
+        )
         self.should_stop, self.request_stop = self.coord.should_stop, self.coord.request_stop
         self.stop_on_exception = self.coord.stop_on_exception
         self.wait_for_stop = self.coord.wait_for_stop
@@ -321,3 +331,6 @@ class Supervisor:
         if close_summary_writer and self.summary_writer is not None:
             self.summary_writer.close()
         self.coord.join(threads, self._grace, ignore_live_threads)
+
+    PrepareSession, StartStandardServices = prepare_or_wait_for_session, start_standard_services
+    StartQueueRunners, SummaryComputed, Stop = start_queue_runners, summary_computed, stop

@@ -15,6 +15,7 @@ import numpy as np
 from typing_extensions import Self
 
 from slimlite import protos
+from slimlite._members import lacks
 from slimlite._paths import local_path
 from slimlite.checkpoint.crc import masked_crc
 from slimlite.errors import DataLossError, NotFoundError
@@ -59,6 +60,8 @@ def _graph_in(graph: Any, graph_def: Any) -> Graph:
     return found
 
 
+@lacks("add_meta_graph", "It has no MetaGraphs.")
+@lacks("add_run_metadata", "To time a run, use slim.profile.")
 class FileWriter:
     """Writes summaries to a new event file in `logdir`, for `tensorboard --logdir`.
 

@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import copy
+import functools
+import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from inspect import Parameter
+from typing import Any, TypeVar
 
+from slimlite._members import KERAS_MEMBERS, lacks
+from slimlite._types import Array
 from slimlite.compat.adapters import initializers
-from slimlite.errors import checked_flag
+from slimlite.errors import UnimplementedError, checked_flag
 from slimlite.graph import (
     DTypeLike,
     Graph,
@@ -24,11 +30,19 @@ from slimlite.graph import (
     nest,
 )
 from slimlite.layers.arguments import Scope, layer_error
-from slimlite.ops import array, convert_to_tensor, math
+from slimlite.ops import array, convert_to_tensor, math, placeholder
+from slimlite.runtime import session_for
 from slimlite.variables import Reuse, Variable, VariableScope, get_variable, variable_scope
 from slimlite.variables.sharing import shared_variables
 
-__all__ = ["Configured", "Layer", "layout"]
+__all__ = ["Configured", "Layer", "layout", "with_keywords"]
+
+
+Kind = TypeVar("Kind", bound="type[Configured]")
+
+
+class _KeywordError(UnimplementedError, TypeError):
+    """A keyword is misspelt, or is one of those that only Keras's models use."""
 
 
 def _names_taken(graph: Graph) -> collections.Counter[str]:
@@ -46,6 +60,7 @@ def _snake_case(name: str) -> str:
     return "private" * words.startswith("_") + words
 
 
+@lacks(KERAS_MEMBERS, "Keras is not included. Keep the tensors that the layer takes and returns.")
 class Layer:
     """Makes its variables when it is first applied, and uses the same ones from then on.
 
@@ -58,6 +73,8 @@ class Layer:
         activity_regularizer: Gives a penalty for each output, to be divided by the batch size.
         _scope: Its scope, which is never numbered.
         _reuse: Whether to use the variables that its scope already has.
+        keras: `input_shape` and `batch_input_shape` are hints with no effect, as they are in
+            TensorFlow outside Keras's models. Its other keywords are refused.
     """
 
     def __init__(
@@ -69,7 +86,10 @@ class Layer:
         activity_regularizer: Any = None,
         _scope: Scope = None,
         _reuse: Reuse = None,
+        **keras: object,
     ) -> None:
+        if refused := sorted(keras.keys() - {"input_shape", "batch_input_shape"}):
+            raise _KeywordError(f"{type(self).__name__} does not take {', '.join(refused)}.")
         kind = _snake_case(type(self).__name__)
         self._base_name = name.name if isinstance(name, VariableScope) else name or kind
         if not name or isinstance(name, VariableScope):
@@ -100,6 +120,35 @@ class Layer:
     non_trainable_weights = property(lambda self: self.non_trainable_variables)
 
     @property
+    def graph(self) -> Graph:
+        """The graph of its variables."""
+        return graph_of(self.variables)
+
+    def count_params(self) -> int:
+        """The number of values in its variables."""
+        if not self.built:
+            raise ValueError(f"Layer {self.name} has no variables until it is first applied.")
+        return sum(each.shape.num_elements() or 0 for each in self.variables)
+
+    def get_weights(self) -> list[Array]:
+        """The values of its variables, in the Session that `Variable.numpy` uses."""
+        return [each.numpy() for each in self.variables]
+
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        """The reverse of `get_weights`. If any does not fit, none is set."""
+        if len(weights) != len(self.variables):
+            raise ValueError(f"{self.name} has {len(self.variables)} weights, not {len(weights)}.")
+        session_for(self.graph).load(dict(zip(self.variables, weights)))
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        """The shape that an input of this shape gives. A copy is applied, in a graph of its own."""
+        with Graph().as_default():
+            trial = copy.copy(self)
+            Layer.__init__(trial, dtype=self.dtype)
+            outputs = trial(placeholder(self.dtype or "float32", input_shape))
+        return nest.map_structure(lambda each: each.shape, outputs)
+
+    @property
     def scope_name(self) -> str:
         """The name of its variable scope."""
         if self._own_scope is None:
@@ -126,6 +175,10 @@ class Layer:
         regularizer: Any = None,
         trainable: bool | None = None,
         constraint: Any = None,
+        use_resource: bool | None = None,
+        synchronization: object = None,
+        aggregation: object = None,
+        partitioner: None = None,
     ) -> Any:
         """Make a variable in the layer's scope, or under reuse get the one that is there."""
         trainable = self.trainable and trainable is not False
@@ -135,7 +188,13 @@ class Layer:
         with self._entered():
             dtype = dtype or self.dtype or "float32"
             variable = get_variable(
-                name, shape, dtype, initializer, trainable=trainable, constraint=constraint
+                name,
+                shape,
+                dtype,
+                initializer,
+                trainable=trainable,
+                constraint=constraint,
+                partitioner=partitioner,
             )
             if regularizer is not None and len(shared_variables()) > count:
                 with name_scope(f"{name}/Regularizer"):
@@ -145,15 +204,15 @@ class Layer:
 
     add_variable = add_weight
 
-    def add_loss(self, losses: Any) -> None:
-        """Add one or several tensors to the regularization losses."""
+    def add_loss(self, losses: Any, inputs: object = None) -> None:
+        """Add one or several tensors to the regularization losses. `inputs` is a hint."""
         for loss in nest.flatten(losses):
             if loss is not None:
                 self.losses.append(loss)
                 add_to_collection(GraphKeys.REGULARIZATION_LOSSES, loss)
 
-    def add_update(self, updates: Any) -> None:
-        """Add one or several ops to `UPDATE_OPS`, unless the layer is not trainable."""
+    def add_update(self, updates: Any, inputs: object = None) -> None:
+        """Add ops to `UPDATE_OPS`, unless the layer is not trainable. `inputs` is a hint."""
         for update in nest.flatten(updates) if self.trainable else ():
             self.updates.append(update)
             add_to_collection(GraphKeys.UPDATE_OPS, update)
@@ -210,10 +269,44 @@ class Configured(Layer):
             self.trainable,
             self.name,
             self.dtype,
-            activity_regularizer=vars(self).get("activity_regularizer"),
             _scope=self._scope,
             _reuse=self._reuse,
+            **{
+                "activity_regularizer": vars(self).get("activity_regularizer"),
+                **vars(self).get("_keywords", {}),
+            },
         )
+
+
+def with_keywords(last: str, before: str | None = None) -> Callable[[Kind], Kind]:
+    """Let a dataclass take `Layer`'s other keywords, and those in `last` by position too.
+
+    They come after its own fields, but for the first of them, which comes `before` one if given.
+    """
+
+    def decorate(kind: Kind) -> Kind:
+        plain = kind.__init__
+        fields = dict(inspect.signature(plain).parameters)
+        order = [name for name, each in fields.items() if each.kind is each.POSITIONAL_OR_KEYWORD]
+        first, *others = last.split()
+        order.insert(order.index(before) if before else len(order), first)
+        usual = [
+            fields.pop(x).replace(kind=Parameter.POSITIONAL_OR_KEYWORD) for x in order + others
+        ]
+        rest = Parameter("keras", Parameter.VAR_KEYWORD)
+        signature = inspect.Signature([*usual, *fields.values(), rest])
+
+        @functools.wraps(plain)
+        def initialize(*args: Any, **kwargs: Any) -> None:
+            given = signature.bind(*args, **kwargs).arguments
+            vars(args[0])["_keywords"] = given.pop("keras", {})
+            plain(**given)
+
+        vars(initialize)["__signature__"] = signature
+        kind.__init__ = initialize  # type: ignore[method-assign]
+        return kind
+
+    return decorate
 
 
 def layout(data_format: str | None, rank: int) -> str:

@@ -45,6 +45,7 @@ def _function(
     """
     fields = inspect.signature(kind).parameters.values()
     own = [each for each in fields if each.kind is each.POSITIONAL_OR_KEYWORD]
+    own = [each for each in own if each.name not in ("trainable", "name")]
     defaults = {"training": False, "trainable": True, "name": None, "reuse": None}
     usual = inspect.Parameter.POSITIONAL_OR_KEYWORD
     place = [each.name for each in own].index(until) if until else len(own)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from slimlite.compat.adapters.layers.base import Configured
+from slimlite.compat.adapters.layers.base import Configured, with_keywords
 from slimlite.errors import UnimplementedError, checked_flag
 from slimlite.graph import Tensor, TensorLike, TensorShape, as_dtype, dtypes
 from slimlite.layers.arguments import floats, layer_error
@@ -19,6 +19,7 @@ __all__ = ["BatchNormalization"]
 _ONES, _ZEROS = Ones(), Zeros()
 
 
+@with_keywords("trainable name", before="virtual_batch_size")
 @dataclass(eq=False, repr=False)
 class BatchNormalization(Configured):
     """Normalizes along `axis`: by the batch's statistics in training, else by moving averages.

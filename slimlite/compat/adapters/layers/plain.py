@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from slimlite.compat.adapters.layers.base import Configured, layout
+from slimlite.compat.adapters.layers.base import Configured, layout, with_keywords
 from slimlite.errors import checked_flag
 from slimlite.graph import Tensor, TensorLike
 from slimlite.graph.sizes import defined
@@ -28,6 +28,7 @@ __all__ = [
 ]
 
 
+@with_keywords("name")
 @dataclass(eq=False, repr=False)
 class Pooling(Configured):
     """The base of the pooling layers."""
@@ -52,6 +53,7 @@ class Pooling(Configured):
         return array.squeeze(outputs, letters.index("H")) if self.rank == 1 else outputs
 
 
+@with_keywords("name")
 @dataclass(eq=False, repr=False)
 class Dropout(Configured):
     """In training, zeroes each element with probability `rate` and scales up the others."""
@@ -72,6 +74,7 @@ class Dropout(Configured):
         return outputs
 
 
+@with_keywords("name")
 @dataclass(eq=False, repr=False)
 class Flatten(Configured):
     """Joins every axis but the first, having moved the channels to the end."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from slimlite.compat.adapters.layers.base import Configured, layout
+from slimlite.compat.adapters.layers.base import Configured, layout, with_keywords
 from slimlite.graph import Tensor, TensorShape
 from slimlite.layers.arguments import (
     channels,
@@ -66,6 +66,7 @@ class _Weighted(Configured):
         return result
 
 
+@with_keywords("trainable name")
 @dataclass(eq=False, repr=False)
 class Dense(_Weighted):
     """Multiplies the last axis by `kernel`, `[in, units]`."""
@@ -126,6 +127,7 @@ class _Sliding(_Weighted):
         self.kernel = self._add("kernel", (*size, depth, filters))
 
 
+@with_keywords("trainable name")
 @dataclass(eq=False, repr=False)
 class _Conv(_Sliding):
     dilation_rate: Any = 1
@@ -153,6 +155,7 @@ class _Conv(_Sliding):
         return self._finish(outputs, letters)
 
 
+@with_keywords("trainable name")
 @dataclass(eq=False, repr=False)
 class _ConvTranspose(_Sliding):
     activation: Any = None
@@ -177,6 +180,7 @@ class _ConvTranspose(_Sliding):
         return self._finish(outputs, self._letters)
 
 
+@with_keywords("trainable name")
 @dataclass(eq=False, repr=False)
 class _SeparableConv(_Sliding):
     dilation_rate: Any = 1
