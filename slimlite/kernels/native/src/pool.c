@@ -142,7 +142,9 @@ static void reset(void) {
     pthread_mutex_init(&pool.lock, NULL);
     pthread_cond_init(&pool.drained, NULL);
     for (i64 seat = 0; seat <= pool.helpers; seat++) pool.seats[seat].scratch = (Scratch){0};
-    pool.helpers = pool.inside = pool.sleepers = 0;
+    pool.helpers = 0;
+    pool.inside = 0;
+    pool.sleepers = 0;
     pool.job = NULL;
     pool.taken = pool.caller_sleeps = false;
 }
