@@ -42,7 +42,10 @@ def test_colour(tmp_path, mode, suffix):
 )
 def test_grey_of_any_depth(tmp_path, array, suffix):
     path = tmp_path / f"a.{suffix}"
-    Image.fromarray(array).save(path)
+    if suffix == "pgm":
+        path.write_bytes(b"P5 %d %d 65535\n" % GREY.shape[::-1] + array.astype(">u2").tobytes())
+    else:
+        Image.fromarray(array).save(path)
     np.testing.assert_allclose(read(path)[0], np.dstack([GREY] * 3) / 255, atol=1e-6)
     np.testing.assert_allclose(read(path, "--channels 1")[0, ..., 0], GREY / 255, atol=1e-6)
 

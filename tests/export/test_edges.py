@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import sys
 
 import numpy as np
 import pytest
@@ -55,6 +56,8 @@ def test_a_grouped_convolution_with_open_channels(tmp_path):
     ],
 )
 def test_unsigned_types(build, dtype, tmp_path):
-    values = np.array([0, 1, 3, np.iinfo(dtype).max], dtype)
+    # ONNX Runtime 1.23, the last for Python 3.10, misorders int64 values from 2**31 to 2**32.
+    top = 2**31 - 1 if dtype == "uint32" and sys.version_info < (3, 11) else np.iinfo(dtype).max
+    values = np.array([0, 1, 3, top], dtype)
     with contextlib.suppress(slim.errors.UnimplementedError):
         check(build, [None], [values], tmp_path / "a")

@@ -51,8 +51,8 @@ _SINGLE_PRECISION_ONLY = (
     s.Tan,
 )
 _REDUCTIONS: dict[type, str] = {
-    r.All: "ReduceMin",
-    r.Any_: "ReduceMax",
+    r.All: "ReduceSum",
+    r.Any_: "ReduceSum",
     **{kind: f"Reduce{kind.__name__}" for kind in (r.Sum, r.Mean, r.Prod, r.Max, r.Min)},
 }
 
@@ -200,9 +200,10 @@ def _reduced(kind: str, x: Value, axes: Any, keep: bool) -> Value:
 @converts(*_REDUCTIONS)
 def _reduction(op: Any, x: Value, axes: Value) -> Value:
     kind, along = _REDUCTIONS[type(op)], axes.numbers("axes")
-    if x.dtype.kind == "b":  # The largest of no integers is the lowest one, which is not 0.
-        y = _reduced(kind, x.cast(np.int32), along, op.keep_dims)
-        return (y > 0).ordered(y.order)
+    if x.dtype.kind == "b":  # By counting, since runtimes differ on the extremes of nothing.
+        ones, every = x.cast(np.int64), type(op) is r.All
+        y = _reduced(kind, (1 - ones).ordered(x.order) if every else ones, along, op.keep_dims)
+        return (y.equals(0) if every else y > 0).ordered(y.order)
     y = _reduced(kind, x, along, op.keep_dims)
     if type(op) is not r.Mean or x.dtype.kind != "f" or x.sizes is None:
         return y
