@@ -140,7 +140,11 @@ def main():
     for index in np.argsort(-scores)[:5]:
         print(f"{scores[index]:6.1%}  {labels[str(index)]}")
     try:
-        page = slim.report(outputs, options.report, {images: batch}, title="ResNet-50")
+        score = outputs["resnet50/logits"][:, int(scores.argmax())]
+        maps = slim.saliency(score, outputs.filter("*/block4/unit?"), {images: batch})
+        page = slim.report(
+            outputs, options.report, {images: batch}, title="ResNet-50", saliency=maps
+        )
     except OSError as error:
         parser.exit(1, f"{error}\n")
     print(f"Wrote {page}")

@@ -155,14 +155,17 @@ if TYPE_CHECKING:  # These are loaded on first use, so that a program starts soo
     from slimlite import nets
     from slimlite.export import export_onnx
     from slimlite.inspection import (
+        audit,
         capture,
         compare,
         describe,
+        draw,
         explain,
         model_analyzer,
         override,
         profile,
         report,
+        saliency,
         show_config,
         statistics,
     )
@@ -223,6 +226,7 @@ __all__ = [
     "assign_from_checkpoint_fn",
     "assign_from_values",
     "assign_from_values_fn",
+    "audit",
     "avg_pool2d",
     "avg_pool3d",
     "batch_norm",
@@ -251,6 +255,7 @@ __all__ = [
     "current_arg_scope",
     "custom_gradient",
     "describe",
+    "draw",
     "dropout",
     "elu",
     "errors",
@@ -336,6 +341,7 @@ __all__ = [
     "resize2d",
     "restore",
     "run",
+    "saliency",
     "save",
     "scale_gradient",
     "separable_conv2d",

@@ -17,7 +17,7 @@ from slimlite.errors import OpError, UnimplementedError
 
 __all__ = ["main"]
 
-_COMMANDS = ("describe", "checkpoint", "inspect", "info", "export", "run", "check")
+_COMMANDS = ("describe", "checkpoint", "inspect", "audit", "info", "export", "run", "check")
 _MISTAKES = (OpError, OSError, ValueError, TypeError, KeyError, ImportError, MemoryError)
 
 

@@ -30,6 +30,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--npz", type=local_path, metavar="OUT", help="write each layer's output, for slim.compare"
     )
+    parser.add_argument(
+        "--saliency",
+        nargs="?",
+        const="gradcam",
+        choices=["gradcam", "gradient", "guided", "integrated"],
+        help="lay maps of what drives the score over the report's picture (default: gradcam)",
+    )
+    parser.add_argument(
+        "--class",
+        type=int,
+        dest="unit",
+        metavar="N",
+        help="the class whose score --saliency explains (default: the highest)",
+    )
 
 
 def _preview(array: Array) -> str:
@@ -46,6 +60,35 @@ def _preview(array: Array) -> str:
     return "largest " + ", ".join(f"[{unit}] {number_text(values[unit])}" for unit in ranked)
 
 
+def _saliency(
+    model: models.Built, batch: Array, result: Array, options: argparse.Namespace
+) -> tuple[dict[str, Array], str]:
+    """Maps for the input and the last layer of each size, and a sentence about them."""
+    from slimlite.inspection import saliency
+    from slimlite.ops import array, math
+
+    name, output = next(iter(model.outputs.items()))
+    axis = 1 if options.layout == "NCHW" and result.ndim == 4 else result.ndim - 1
+    if axis < 1:
+        raise ValueError(f"--saliency needs a score for each class, but {name} is {output.shape}.")
+    others = [each for each in range(1, result.ndim) if each != axis]
+    scores = result.mean(tuple(others))[0]
+    unit = int(scores.argmax()) if options.unit is None else options.unit
+    if not 0 <= unit < len(scores):
+        raise ValueError(f"--class must be from 0 to {len(scores) - 1}, not {unit}.")
+    score = array.gather(math.reduce_mean(output, others), unit, axis=1)
+    sized = (
+        (tensor.sizes[2:] if options.layout == "NCHW" else tensor.sizes[1:3], label)
+        for label, tensor in model.layers.items()
+        if tensor.sizes and len(tensor.sizes) == 4 and tensor.op.id < output.op.id
+    )
+    last = {label: model.layers[label] for size, label in dict(sized).items() if size != (1, 1)}
+    maps = saliency(
+        score, {"images": model.inputs, **last}, {model.inputs: batch}, options.saliency
+    )
+    return maps, f" The {options.saliency} maps are for class {unit} of {name}."
+
+
 def main(options: argparse.Namespace) -> int:
     """Print the statistics and the outputs, and write the files that were asked for."""
     from slimlite.cli.sources import find_model
@@ -54,6 +97,10 @@ def main(options: argparse.Namespace) -> int:
     from slimlite.inspection.measures import Statistics, evaluate
     from slimlite.inspection.page import write_report
 
+    if options.saliency and not options.report:
+        raise ValueError("--saliency draws in the report, so give --report OUT.html too.")
+    if options.unit is not None and not options.saliency:
+        raise ValueError("--class chooses what --saliency explains, so give that too.")
     if options.report:
         pictures.pillow()
         check_writable(options.report, ".html", ".htm")
@@ -78,7 +125,12 @@ def main(options: argparse.Namespace) -> int:
     if options.report:
         weights = f"are from {options.checkpoint}" if options.checkpoint else "are random"
         shown = np.flip(batch, options.layout.index("C")) if options.bgr else batch
-        feeds = {model.inputs: shown}
-        write_report(found, options.report, feeds, model.name, f"{account} The weights {weights}.")
+        maps, about = None, ""
+        if options.saliency:
+            maps, about = _saliency(
+                model, batch, values[next(iter(model.outputs.values()))], options
+            )
+        note = f"{account} The weights {weights}.{about}"
+        write_report(found, options.report, {model.inputs: shown}, model.name, note, maps)
         print(f"Wrote {options.report}.")
     return 0

@@ -97,6 +97,7 @@ def build(
     options: argparse.Namespace,
     shape: Sequence[int | None] | None = None,
     source: Source | None = None,
+    training: bool = False,
 ) -> Built:
     """Build the model for inference. `load_weights` then gives it its weights.
 
@@ -104,6 +105,7 @@ def build(
         options: The parsed arguments.
         shape: The input's shape, instead of the one that the options give.
         source: The model's function, if it has been found already.
+        training: Build it for training instead.
     """
     from slimlite.inspection.capturing import Outputs, capture
     from slimlite.inspection.names import unused_name
@@ -111,7 +113,7 @@ def build(
 
     source = source or find_model(options.model)
     shape = shape or input_shape(options, source)
-    keywords = _keywords(options, source)
+    keywords = _keywords(options, source, training)
     hint = " If it needs an input of known size, give --size." * (None in shape[1:])
     with Graph().as_default() as graph, arg_scope(source.scope), capture() as captured:
         inputs = placeholder("float32", shape, "images")
@@ -129,11 +131,11 @@ def build(
     return Built(source.name, graph, inputs, outputs, Outputs(in_order))
 
 
-def _keywords(options: argparse.Namespace, source: Source) -> dict[str, Any]:
+def _keywords(options: argparse.Namespace, source: Source, training: bool) -> dict[str, Any]:
     signature = inspect.signature(source.function)
-    keywords: dict[str, Any] = {n: False for n in _MODE_PARAMETERS if n in signature.parameters}
+    keywords: dict[str, Any] = {n: training for n in _MODE_PARAMETERS if n in signature.parameters}
     if source.file is None:  # Every bundled net takes these, some through **kwargs.
-        keywords["is_training"] = False
+        keywords["is_training"] = training
         classes = signature.parameters.get("num_classes")
         if classes and classes.default is None:
             keywords["num_classes"] = 1000

@@ -10,10 +10,13 @@ from slimlite.inspection import recording as recording
 
 if TYPE_CHECKING:
     from slimlite.inspection import model_analyzer
+    from slimlite.inspection.attribution import saliency
+    from slimlite.inspection.auditing import audit
     from slimlite.inspection.capturing import capture
     from slimlite.inspection.comparison import compare
     from slimlite.inspection.configuration import show_config
     from slimlite.inspection.description import describe
+    from slimlite.inspection.drawing import draw
     from slimlite.inspection.explanation import explain
     from slimlite.inspection.measures import statistics
     from slimlite.inspection.overriding import override
@@ -21,26 +24,32 @@ if TYPE_CHECKING:
     from slimlite.inspection.timing import profile
 
 __all__ = [
+    "audit",
     "capture",
     "compare",
     "describe",
+    "draw",
     "explain",
     "model_analyzer",
     "override",
     "profile",
     "report",
+    "saliency",
     "show_config",
     "statistics",
 ]
 
 _MODULES = {
+    "audit": "auditing",
     "capture": "capturing",
     "compare": "comparison",
     "describe": "description",
+    "draw": "drawing",
     "explain": "explanation",
     "override": "overriding",
     "profile": "timing",
     "report": "page",
+    "saliency": "attribution",
     "show_config": "configuration",
     "statistics": "measures",
 }

@@ -42,7 +42,7 @@ def card(
     body = tag("p.caption", f"No numbers to draw: it holds {array.size:,} of {array.dtype}.")
     if array.size and array.dtype.kind in "biufc":
         array = np.abs(array) if array.dtype.kind == "c" else array
-        maps = pictures.planes(array, found.channel_axis)
+        maps = array[:1] if found.is_plane else pictures.planes(array, found.channel_axis)
         picture = _units(array, pixels) if maps is None else _maps(maps, pixels)
         numbers = tag("div", _histogram(array, measures), _facts(measures), _costs(layer))
         body = tag("div.body", picture, numbers)

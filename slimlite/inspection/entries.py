@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, ValuesView
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,24 @@ from slimlite.layers.utils import convert_collection_to_dict
 from slimlite.scoping import Call
 from slimlite.scoping.calls import brief
 
-__all__ = ["Entry", "function_name", "host", "makers", "needed", "read_entries"]
+__all__ = [
+    "Entry",
+    "Feeds",
+    "OutputsLike",
+    "function_name",
+    "host",
+    "is_builtin",
+    "makers",
+    "needed",
+    "read_elements",
+    "read_entries",
+]
+
+OutputsLike: TypeAlias = Operand | Operation | Iterable[object] | str
+"""A tensor or several, a mapping of named outputs, or a collection's name."""
+
+Feeds: TypeAlias = Mapping[Any, object] | None
+"""Values for placeholders, by tensor or by name."""
 
 
 class Entry(NamedTuple):
@@ -33,19 +50,20 @@ class Entry(NamedTuple):
         return self.value.op.type if isinstance(self.value, Tensor) else "array"
 
 
-def _is_builtin(call: Call) -> bool:
+def is_builtin(call: Call) -> bool:
+    """Whether a call is of a bundled layer."""
     return (getattr(call.function, "__module__", None) or "").startswith("slimlite.layers.")
 
 
 def function_name(call: Call) -> str:
     """The name of a layer's function, as people write it."""
     name = str(brief(call.function))
-    return name.replace("convolution", "conv") if _is_builtin(call) and name[-1] != "n" else name
+    return name.replace("convolution", "conv") if is_builtin(call) and name[-1] != "n" else name
 
 
 def host(call: Call) -> Call:
     """The bundled layer whose normalizer or activation this call is, or else the call itself."""
-    return next((each for each in reversed(list(enclosing(call))) if _is_builtin(each)), call)
+    return next((each for each in reversed(list(enclosing(call))) if is_builtin(each)), call)
 
 
 def makers(tensor: Tensor) -> list[Call]:
@@ -59,7 +77,19 @@ def needed(entries: Iterable[Entry]) -> list[Operation]:
     return ancestors(entry.value.op for entry in entries if isinstance(entry.value, Tensor))
 
 
-def read_entries(outputs: Any, arrays: bool = False) -> list[Entry]:
+def read_elements(outputs: OutputsLike) -> list[Tensor | Operation]:
+    """The tensors and the ops among what the user gave, which must be of one graph."""
+    if isinstance(outputs, Mapping | ValuesView):
+        outputs = list(outputs.values() if isinstance(outputs, Mapping) else outputs)
+    if isinstance(outputs, Operand | Operation | list | tuple) and (items := nest.flatten(outputs)):
+        given = (each for each in items if each is not None)
+        found = [x if isinstance(x, Operation) else _tensor(x, "outputs") for x in given]
+        if found:
+            return [found[0].graph.as_graph_element(each) for each in found]
+    return [entry.value for entry in read_entries(outputs)]
+
+
+def read_entries(outputs: OutputsLike, arrays: bool = False) -> list[Entry]:
     """The outputs that a mapping or a collection names, or every layer behind some tensors.
 
     Args:

@@ -15,7 +15,15 @@ from slimlite.layers.utils import collect_named_outputs
 from slimlite.scoping import Call, Setting, Site
 from slimlite.scoping.calls import brief
 
-__all__ = ["Argument", "Explanation", "arguments_of", "explain", "override_text", "site_text"]
+__all__ = [
+    "Argument",
+    "Explanation",
+    "arguments_of",
+    "explain",
+    "is_internal",
+    "override_text",
+    "site_text",
+]
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _LONGEST_VALUE = 60
@@ -44,9 +52,14 @@ class Argument(NamedTuple):
         return [first + where, *lost]
 
 
+def is_internal(site: Site) -> bool:
+    """Whether a line is slimlite's own."""
+    return site.file.startswith(_PACKAGE + os.sep)
+
+
 def site_text(site: Site) -> str:
     """A line of code, by a short path: from the working folder, or from the package."""
-    for root in (os.path.dirname(_PACKAGE) if site.file.startswith(_PACKAGE) else "", os.getcwd()):
+    for root in (os.path.dirname(_PACKAGE) if is_internal(site) else "", os.getcwd()):
         if root and site.file.startswith(root + os.sep):
             return f"{site.file.removeprefix(root + os.sep)}:{site.line}"
     return str(site)

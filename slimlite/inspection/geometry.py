@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from slimlite.ops.neural.normalization import FusedBatchNormV3
 from slimlite.ops.neural.pooling import Pooling
 from slimlite.ops.vision.resize import Resize
 
-__all__ = ["Field", "fields"]
+__all__ = ["Field", "fields", "is_channels_first", "is_plane"]
 
 _RESIZE_TAPS = {"nearest": 1, "bilinear": 2, "bicubic": 4}
 
@@ -65,6 +65,39 @@ def fields(ops: Iterable[Operation]) -> dict[Tensor, Field]:
             several = isinstance(op.definition, joining.Split | joining.SplitV | joining.Unpack)
             found.update(dict.fromkeys(op.outputs if several else op.outputs[:1], field))
     return found
+
+
+def is_plane(tensor: Tensor, found: Mapping[Tensor, Field]) -> bool:
+    """Whether a tensor is `[batch, height, width]`, rather than a batch of sequences."""
+    if len(tensor.sizes or ()) != 3:
+        return False
+    source = tensor
+    while len(source.sizes or ()) == 3 and source in found and source.op.inputs:
+        source = next((x for x in source.op.inputs if x in found), source.op.inputs[0])
+    if source not in found:
+        return source is tensor
+    if len(source.sizes or ()) != 4 or len(found[source].size) != 2:
+        return False
+    # A 1-D window is a 2-D one over images of one row.
+    height, width = (source.shape.as_list()[axis] for axis in found[source].axes())
+    return height != 1 and tensor.shape.as_list()[1:] == [height, width]
+
+
+def is_channels_first(
+    tensor: Tensor, ops: Sequence[Operation], found: Mapping[Tensor, Field]
+) -> bool:
+    """Whether the channels are on axis 1. Before any window, the next window among `ops` tells."""
+    if tensor in found:
+        return found[tensor].channels_first
+    alike = {tensor}
+    for op in ops:
+        if op.outputs and not op.definition.measures and not alike.isdisjoint(op.inputs):
+            if isinstance(op.definition, Transpose):
+                return known_ints(op.inputs[1]) == (0, 2, 3, 1)
+            if op.outputs[0] in found:
+                return found[op.outputs[0]].channels_first
+            alike.update(op.outputs)
+    return False
 
 
 def _merged(inputs: Sequence[Field]) -> Field | None:

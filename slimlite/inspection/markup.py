@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 __all__ = ["Markup", "joined", "tag"]
 
-_VOID = ("img", "input", "wbr")
+_VOID = ("br", "img", "input", "wbr")
 
 
 class Markup(str):

@@ -11,7 +11,7 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.graph import Tensor
 from slimlite.inspection.entries import Entry, host, needed, read_entries
-from slimlite.inspection.geometry import fields
+from slimlite.inspection.geometry import fields, is_plane
 from slimlite.inspection.names import ByName
 from slimlite.inspection.recording import enclosing
 from slimlite.inspection.tables import Column, Table, Tabular, number_text, shape_text, share_text
@@ -35,6 +35,7 @@ class Evaluated(NamedTuple):
     entry: Entry
     array: Array
     channel_axis: int
+    is_plane: bool = False  # It is [batch, height, width].
 
 
 class Measures(NamedTuple):
@@ -109,11 +110,12 @@ def evaluate(outputs: Any, feeds: Mapping[Any, Any] | None) -> list[Evaluated]:
     if not tensors and feeds is not None and len(feeds):
         raise ValueError("feeds cannot be used, because outputs holds arrays and no tensors.")
     values = dict(zip(tensors, run(tensors, feeds))) if tensors else {}
-    first = {tensor for tensor, field in fields(needed(entries)).items() if field.channels_first}
+    found = fields(needed(entries))
+    first = {tensor for tensor, field in found.items() if field.channels_first}
     return [
-        Evaluated(entry, np.asarray(values[entry.value]), 1 if entry.value in first else -1)
-        if isinstance(entry.value, Tensor)
-        else Evaluated(entry, entry.value, -1)
+        Evaluated(entry, np.asarray(values[x]), 1 if x in first else -1, is_plane(x, found))
+        if isinstance(x := entry.value, Tensor)
+        else Evaluated(entry, x, -1, x.ndim == 3)
         for entry in entries
     ]
 

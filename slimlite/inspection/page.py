@@ -12,16 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from slimlite._paths import local_path
+from slimlite._types import Array
 from slimlite.graph import Tensor
 from slimlite.inspection import pictures
+from slimlite.inspection.auditing import audit
 from slimlite.inspection.cards import MOST_MAPS, MOST_UNITS, card, figures
 from slimlite.inspection.description import Description, Layer, describe_entries
+from slimlite.inspection.drawing import draw
 from slimlite.inspection.entries import needed
 from slimlite.inspection.files import check_writable, replacing
 from slimlite.inspection.geometry import fields
 from slimlite.inspection.markup import Markup, joined, tag
 from slimlite.inspection.measures import Evaluated, Statistics, evaluate
-from slimlite.inspection.tables import number_text, rounded_count, shape_text
+from slimlite.inspection.tables import counted, number_text, rounded_count, shape_text
 from slimlite.ops.base import Const
 from slimlite.runtime.feeds import read_feeds
 
@@ -70,26 +73,53 @@ def _tree(found: Sequence[Evaluated], measured: Statistics) -> Markup:
     return branch(root, 0)
 
 
-def _inputs(found: Sequence[Evaluated], feeds: Mapping[Any, Any] | None) -> list[Markup]:
-    """Pictures of the images that the model was fed, or was called on."""
+def _inputs(found: Sequence[Evaluated], feeds: Mapping[Any, Any] | None) -> dict[str, Array]:
+    """The planes of the images that the model was fed, or was called on, by their captions."""
     ops = needed(each.entry for each in found)
     if not ops:
-        return []
+        return {}
     arrays = read_feeds(ops[0].graph, feeds)
     for tensor in (op.inputs[0] for op in ops if op.inputs):
         if type(tensor.op.definition) is Const and tensor.known is not None:
             arrays.setdefault(tensor, tensor.known)
     first = any(field.channels_first for field in fields(ops).values())
-    images: list[Markup] = []
+    images: dict[str, Array] = {}
     for tensor, array in arrays.items():
         if array.ndim != 4 or not array.size or array.dtype.kind not in "biuf":
             continue
         is_first = array.shape[1] in (1, 3) and (first or array.shape[-1] not in (1, 3))
         maps = pictures.planes(array, 1 if is_first else -1)
         if maps is not None and len(maps) in (1, 3) and len(images) < _MOST_INPUTS:
-            name = f"{tensor.op.name}, {shape_text(array.shape)}"
-            images.append(tag("img", src=pictures.photograph(maps, 320), alt=name, title=name))
+            images[f"{tensor.op.name}, {shape_text(array.shape)}"] = maps
     return images
+
+
+def _panel(kind: str, title: str, note: str, content: str, opened: bool) -> Markup:
+    heading = tag("summary", tag("span.label", title), tag("span", note))
+    return tag(f"details.panel.{kind}", heading, content, open="" if opened else None)
+
+
+def _saliency(maps: Mapping[str, Array], picture: Array | None) -> Markup:
+    """Each map over the picture. With very many, they are smaller."""
+    side = 224 if len(maps) <= 24 else max(int(224 * math.sqrt(24 / len(maps))), 32)
+    tiles = (
+        tag(
+            "figure",
+            tag("img", src=pictures.overlay(picture, each[0], side), alt=""),
+            tag("figcaption", name),
+        )
+        for name, each in maps.items()
+    )
+    return _panel("saliency", "Saliency", counted(len(maps), "map"), tag("div", *tiles), True)
+
+
+def _model_panels(tensors: Mapping[str, Tensor]) -> list[Markup]:
+    findings, drawing = audit(tensors), draw(tensors)
+    listed = findings.listed() if findings else ""
+    return [
+        _panel("audit", "Audit", findings.summary(), listed, bool(findings)),
+        _panel("graph", "Graph", "The layers and their scopes", tag("div", drawing.svg), False),
+    ]
 
 
 def _skyline(measured: Statistics) -> Markup:
@@ -154,6 +184,7 @@ def write_report(
     feeds: Mapping[Any, Any] | None,
     title: str | None = None,
     note: str = "",
+    saliency: Mapping[str, Array] | None = None,
 ) -> None:
     """Write the page for outputs that have been computed, with a `note` under its title."""
     measured = Statistics(found, feeds)
@@ -171,9 +202,15 @@ def write_report(
     if measured.first_non_finite is not None:
         place = list(measured).index(measured.first_non_finite)
         alarm = tag("a.verdict", measured.verdict, href=f"#layer{place}")
+    inputs = _inputs(found, feeds)
+    photographs = (
+        tag("img", src=pictures.photograph(x, 320), alt=k, title=k) for k, x in inputs.items()
+    )
+    panels = [*_model_panels({each.name: each.value for each in tensors})] if tensors else []
+    panels += [_saliency(saliency, next(iter(inputs.values()), None))] if saliency else []
     overview = tag(
         "section.overview",
-        tag("div.inputs", *_inputs(found, feeds)),
+        tag("div.inputs", *photographs),
         tag("div.summary", _totals(measured, description), _skyline(measured)),
     )
     parts = {
@@ -182,7 +219,7 @@ def write_report(
         "style": _asset("report.css"),
         "script": _asset("report.js"),
         "tree": _tree(found, measured),
-        "content": joined([tag("p.note", note) if note else "", alarm, overview, *cards]),
+        "content": joined([tag("p.note", note) if note else "", alarm, overview, *panels, *cards]),
     }
     page = _asset("report.html").format_map({key: joined([part]) for key, part in parts.items()})
     with replacing(path) as file:
@@ -195,11 +232,12 @@ def report(
     feeds: Mapping[Any, Any] | None = None,
     *,
     title: str | None = None,
+    saliency: Mapping[str, Array] | None = None,
 ) -> Path:
     """Write one HTML file, which needs no network, about these outputs.
 
-    It has the scope tree, a filter box, and each layer's feature maps, histogram, statistics and
-    arguments. Pictures show the first example of the batch; the numbers cover all of it.
+    It has the scope tree, the audit, the drawing, and each layer's feature maps, histogram,
+    statistics and arguments. Pictures show the first example; the numbers cover the whole batch.
 
     Args:
         outputs: A tensor or several, for every layer behind them; a mapping of tensors or of
@@ -207,6 +245,7 @@ def report(
         path: The file to write.
         feeds: Values for placeholders.
         title: The page's heading; by default, the model's scope or the file's name.
+        saliency: What `slim.saliency` gave, to lay over the picture that the model was fed.
 
     Returns:
         The path.
@@ -219,5 +258,12 @@ def report(
     path = local_path(path)
     pictures.pillow()
     check_writable(path)
-    write_report(evaluate(outputs, feeds), path, feeds, title)
+    if saliency is not None and not (
+        isinstance(saliency, Mapping)
+        and all(getattr(each, "ndim", 0) == 3 and each.size for each in saliency.values())
+    ):
+        raise TypeError(
+            "saliency must map names to [batch, height, width] arrays, as slim.saliency does."
+        )
+    write_report(evaluate(outputs, feeds), path, feeds, title, saliency=saliency)
     return Path(path)

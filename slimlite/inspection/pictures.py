@@ -12,7 +12,16 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.errors import import_extra
 
-__all__ = ["Histogram", "heat", "histogram", "photograph", "pillow", "planes", "strongest"]
+__all__ = [
+    "Histogram",
+    "heat",
+    "histogram",
+    "overlay",
+    "photograph",
+    "pillow",
+    "planes",
+    "strongest",
+]
 
 _BINS = 40
 _MOST_SAMPLES = 1 << 18
@@ -108,6 +117,22 @@ def photograph(maps: Array, side: int) -> str:
     image = pillow().fromarray(levels[..., 0] if len(maps) == 1 else levels)
     image.thumbnail((side, side))
     return _address(image, "jpeg", quality=88)
+
+
+def overlay(maps: Array | None, plane: Array, side: int) -> str:
+    """The data address of a map in false colour, stretched over a picture's planes in grey."""
+    maps = np.zeros((1, *plane.shape)) if maps is None else maps
+    grey = np.nan_to_num(maps.mean(0, dtype=np.float32), posinf=0, neginf=0)
+    scale = side / max(grey.shape)
+    size = [max(round(length * scale), 1) for length in grey.shape[::-1]]
+    plane = np.nan_to_num(plane.astype(np.float32), posinf=0, neginf=0)
+    grey, plane = (np.asarray(pillow().fromarray(x).resize(size, 2)) for x in (grey, plane))
+    # In a map of single pixels, a few outliers would leave the rest dark.
+    reach = np.quantile(np.abs(plane), 0.995) or np.abs(plane).max() or 1
+    shades = np.rint(np.clip(plane / reach, -1, 1) * _SHADES).astype(int) + _SHADES
+    colours = np.frombuffer(_PALETTE, np.uint8).reshape(-1, 3)[shades]
+    grey = (grey - grey.min()) / (np.ptp(grey) or 1) * 255
+    return _address(pillow().fromarray(np.uint8(0.6 * colours + 0.4 * grey[..., None])), "jpeg")
 
 
 class Histogram(NamedTuple):

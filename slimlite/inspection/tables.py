@@ -18,6 +18,7 @@ __all__ = [
     "bytes_text",
     "counted",
     "number_text",
+    "printable",
     "printed",
     "rounded_count",
     "shape_text",
@@ -51,7 +52,7 @@ class Table(NamedTuple):
     def text(self) -> str:
         """The table in aligned columns."""
         rows = [[column.title for column in self.columns], *self.rows]
-        rows = [list(map(_printable, row)) for row in rows + ([self.total] if self.total else [])]
+        rows = [list(map(printable, row)) for row in rows + ([self.total] if self.total else [])]
         widths = [max(map(len, cells)) for cells in zip(*rows)]
         lines = [
             "  ".join(
@@ -64,8 +65,8 @@ class Table(NamedTuple):
         if self.total:
             lines.insert(-1, rule)
         lines.insert(1, rule)
-        above = [_printable(self.title), ""] if self.title else []
-        below = ["", *map(_printable, self.notes)] if self.notes else []
+        above = [printable(self.title), ""] if self.title else []
+        below = ["", *map(printable, self.notes)] if self.notes else []
         return "\n".join(above + lines + below)
 
     def html(self) -> str:
@@ -125,7 +126,7 @@ def printed(tables: Iterable[Table]) -> str:
     return text
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Text with its control characters spelt out, so that a name cannot command the terminal."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 

@@ -15,7 +15,7 @@ from typing_extensions import Self
 
 from slimlite._forks import give_lock
 from slimlite._types import Array
-from slimlite.graph import Operand, Tensor, nest
+from slimlite.graph import Operand, Tensor, ancestors, nest
 from slimlite.graph.sizes import defined, show
 from slimlite.inspection.description import Description, describe
 from slimlite.inspection.names import ByName
@@ -23,6 +23,7 @@ from slimlite.model.builds import Builds
 from slimlite.model.tracing import Input, Signature, Trace
 from slimlite.model.weights import Weights
 from slimlite.ops.core.conversion import to_array
+from slimlite.ops.neural.normalization import FusedBatchNormV3
 from slimlite.runtime import Session
 from slimlite.scoping import warn
 from slimlite.scoping.calls import brief
@@ -42,6 +43,17 @@ class _Loaded:
 
     def __del__(self) -> None:
         self.session.close()  # Plans are in reference cycles, and hold large buffers.
+
+
+def _warn_of_training_mode(trace: Trace) -> None:
+    for op in ancestors(each.op for each in trace.outputs):
+        if type(op.definition) is FusedBatchNormV3 and op.definition.is_training and not op.guard:
+            warn(
+                f"{op.name.rpartition('/')[0] or op.name}, built at {op.site}, is a batch norm in "
+                "training mode, so each example's result depends on the rest of its batch. Build "
+                "it with is_training=False."
+            )
+            return
 
 
 class Model:
@@ -131,6 +143,8 @@ class Model:
 
     def _trace_for(self, signature: Signature) -> Trace:
         trace = self._builds.general(signature, self._weights.size)
+        if self._latest is None:
+            _warn_of_training_mode(trace)
         self._latest = signature
         return trace
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -21,9 +22,9 @@ from slimlite.ops.stateful.variables import initializer_of
 from slimlite.runtime.context import Run
 from slimlite.runtime.feeds import as_value_of, read_feeds
 from slimlite.runtime.planner import Planner
-from slimlite.runtime.program import Runner
+from slimlite.runtime.program import Program, Runner
 from slimlite.runtime.store import Cell, Store
-from slimlite.scoping import Site, Stack, user_site
+from slimlite.scoping import Site, Stack, user_site, warn
 
 __all__ = ["InteractiveSession", "Session", "get_default_session", "run", "session_for"]
 
@@ -73,6 +74,7 @@ class Session:
         self.graph, self.sess_str = graph or get_default_graph(), target
         self._timeout_in_ms: int = getattr(config, "operation_timeout_in_ms", 0)
         self._optimize = optimize
+        self._restored: dict[Cell, str] = {}  # Where each came from, until a run reads one of them.
         self._store = self._new_store()
         self._planner = Planner(self._store, optimize)
         self._entered: list[contextlib.ExitStack] = []
@@ -113,6 +115,8 @@ class Session:
         with np.errstate(all="ignore"):
             runner = self._planner.for_run(elements, feeds)
             self._prepare(runner.program.read)
+            if self._restored:
+                self._check_restored(runner.program)
             timeout_in_ms = getattr(options, "timeout_in_ms", 0) or self._timeout_in_ms
             run = Run(self._store, self._planner, timeout_in_ms)
             try:
@@ -120,6 +124,7 @@ class Session:
             except OpError as error:
                 if isinstance(error.op, str):  # Plans know ops only by name.
                     error.op = self.graph.get_operation_by_name(error.op)
+                    _note_stale_placeholder(error, feeds)
                 raise
         results = (next(values) if isinstance(each, Tensor) else None for each in elements)
         return composite.pack_values(fetches, results)
@@ -144,10 +149,11 @@ class Session:
         """The CPU."""
         return [DeviceAttributes()]
 
-    def load(self, values: Mapping[Any, Any], copy: bool = True) -> None:
+    def load(self, values: Mapping[Any, Any], copy: bool = True, *, origin: str = "") -> None:
         """Set variables from arrays, without adding ops. If any does not fit, none is set.
 
-        Without `copy`, the arrays become the Session's, and read-only.
+        Without `copy`, the arrays become the Session's, and read-only. Given the `origin` that they
+        were restored from, it warns if an initializer replaces them before they are used.
         """
         self._check_open()
         arrays = {}
@@ -157,6 +163,20 @@ class Session:
             arrays[cell] = np.array(array, order="C") if copy else array
         for cell, array in arrays.items():
             cell.write(array)
+        if origin:
+            self._restored = self._restored | dict.fromkeys(arrays, origin)
+
+    def _check_restored(self, program: Program) -> None:
+        restored = self._restored
+        lost = sorted(program.initialized & restored.keys(), key=lambda cell: cell.op.id)
+        if lost or not program.read.isdisjoint(restored):
+            self._restored = {}
+        if lost:
+            others = f" and {len(lost) - 1} more" * (len(lost) > 1)
+            warn(
+                f"An initializer is replacing {lost[0].op.name}{others}, just restored from "
+                f"{restored[lost[0]]}. Run the initializer first, and restore afterwards."
+            )
 
     def peek(self, variables: Iterable[Any]) -> list[Array]:
         """The values of variables as read-only arrays, without the copies that `run` makes."""
@@ -278,6 +298,24 @@ class _OwnSession(Session):
             self.run([initializer_of(cell.op) for cell in missing])
             for cell in missing:
                 cell.invented = True
+
+
+def _note_stale_placeholder(error: OpError, feeds: Iterable[Tensor]) -> None:
+    """If a placeholder lacks a value and a later twin of it is fed, say what happened."""
+    op = error.op
+    for x in feeds if op.definition.is_fed else ():
+        # In a notebook, a cell that is run again has another file name.
+        is_twin = (
+            x.op.site.line == op.site.line and x.op.id > op.id and x.dtype == op.outputs[0].dtype
+        )
+        if is_twin and re.sub(r"_\d+", "", x.op.name) == re.sub(r"_\d+", "", op.name):
+            error.message += (
+                f"\nThe same line also made {x.op.name}, which is fed. If the model was built "
+                "twice, as by a cell that was run again, a collection or a variable still refers "
+                "to the first one. Call reset_default_graph() before building."
+            )
+            error.args = (error.message,)
+            return
 
 
 def _close(reference: weakref.ref[Store]) -> None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Iterable, Sequence
 
 from slimlite.errors import suggest
 from slimlite.graph import GraphKeys, get_collection
+from slimlite.scoping import warn
 from slimlite.variables.core import Variable
 from slimlite.variables.scopes import VariableScope
 
@@ -86,11 +88,35 @@ def get_variables_to_restore(
     for what, scopes in (("include", include), ("exclude", exclude)):
         if not isinstance(scopes, list | tuple | None):
             raise TypeError(f"{what} must be a list of scopes, such as [{scopes!r}].")
+        for scope in scopes or ():
+            _warn_of_near_miss(what, scope)
     left_out = {each for scope in exclude or () for each in get_variables(scope)}
     chosen = (
         each for scope in ([None] if include is None else include) for each in get_variables(scope)
     )
     return [each for each in dict.fromkeys(chosen) if each not in left_out]
+
+
+def _warn_of_near_miss(what: str, pattern: Scope) -> None:
+    """Matching nothing is fine in itself: the pattern may be for a head that was not built."""
+    if not isinstance(pattern, str) or not (meant := pattern.strip(" \t\r\n/")):
+        return
+    if get_variables(pattern):
+        return
+    names = [each.op.name.split("/") for each in get_variables()]
+    scopes = dict.fromkeys("/".join(x[:end]) for x in names for end in range(1, len(x) + 1))
+    near = [each for each in scopes if f"/{each}".lower().endswith(f"/{meant}".lower())]
+    # Another number is another layer, and not a slip of the finger.
+    numbers = re.findall(r"\d+", meant)
+    alike = [each for each in scopes if re.findall(r"\d+", each) == numbers]
+    near = near or [
+        x for x in difflib.get_close_matches(meant, alike, 1, 0.9) if abs(len(x) - len(meant)) < 2
+    ]
+    if near:
+        warn(
+            f"The {what} pattern {pattern!r} matches no variable, since it is matched against the "
+            f"start of each name. Did you mean {' or '.join(map(repr, near[:3]))}?"
+        )
 
 
 def filter_variables(

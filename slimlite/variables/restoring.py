@@ -120,8 +120,8 @@ def restore(
     pairs = by_name(global_variables() if var_list is None else var_list)
     if not pairs:
         raise ValueError("There are no variables to restore. Build the model first.")
-    values = read_for(open_source(path, rename, layout), pairs)
-    session_for(pairs[0][1].graph).load(values, copy=False)
+    source = open_source(path, rename, layout)
+    session_for(pairs[0][1].graph).load(read_for(source, pairs), copy=False, origin=source.name)
 
 
 def _assignments(values: Mapping[Variable, Any]) -> tuple[Operation, dict[Tensor, Array]]:
@@ -175,7 +175,8 @@ def assign_from_checkpoint_fn(
 
     def assign_to(session: Session) -> None:
         options = {"ignore_missing": ignore_missing_vars, "reshape": reshape_variables}
-        session.load(read_for(model_path, pairs, **options), copy=False)  # type: ignore[arg-type]
+        values = read_for(model_path, pairs, **options)  # type: ignore[arg-type]
+        session.load(values, copy=False, origin=str(model_path))
 
     return assign_to
 

@@ -107,7 +107,7 @@ class Saver:
             prefix = checkpoint.resolve(save_path)
         except NotFoundError as error:
             raise _NoCheckpointError(error.message) from None
-        sess.load(read_for(prefix, self._pairs, reshape=self._reshape), copy=False)
+        sess.load(read_for(prefix, self._pairs, reshape=self._reshape), copy=False, origin=prefix)
 
     def save(
         self,

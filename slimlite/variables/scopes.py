@@ -51,6 +51,8 @@ class VariableScope:
     """A prefix for variable names, and the defaults of `get_variable` under it."""
 
     partitioner = None
+    caching_device: object = None
+    use_resource: bool | None = None
 
     def __init__(
         self,

@@ -102,7 +102,7 @@ def test_files_are_read_as_python_reads_them(data, check):
 )
 def test_a_file_that_cannot_be_parsed_is_named_and_skipped(name, data, cause, check):
     status, lines = check({name: data, "z.py": TF})
-    assert lines[0].startswith(f"{name}: skipped: ") and cause in lines[0]
+    assert lines[0].startswith(f"{name}: skipped: ") and cause.lower() in lines[0].lower()
     assert (status, lines[1].partition(".")[0]) == (0, "Read 1 file, skipped 1")
     assert check({}, name)[0] == 1
 

@@ -64,3 +64,24 @@ def test_checkpoint_lists_and_converts(expected, capsys):
     values = slim.run({variable.op.name: variable for variable in slim.get_model_variables()})
     assert set(np.load("w.npz")) == set(values)
     assert slim.compare("w.npz", values, rtol=0, atol=0)
+
+
+def test_saliency_goes_into_the_report(expected, capsys):
+    assert main([*COMMAND, "--report", "r.html", "--saliency", "guided", "--class", "2"]) == 0
+    page = Path("r.html").read_text("utf-8")
+    assert "guided maps are for class 2" in page and "<figcaption>conv</figcaption>" in page
+    assert main([*COMMAND, "--report", "r.html", "--saliency", "--class", "3"]) == 1
+    assert main([*COMMAND, "--saliency"]) == 1
+    assert "from 0 to 2" in (errors := capsys.readouterr().err) and "give --report" in errors
+
+
+def test_audit_fails_for_a_mistake(expected, capsys):
+    assert main(["audit", "own.py:net", "--size", "4"]) == 0
+    Path("bad.py").write_text(
+        MODEL.replace('None, scope="file")', "scope='file')").replace(
+            "return ", "return slim.softmax("
+        )[:-1]
+        + ")"
+    )
+    assert main(["audit", "bad.py:net", "--size", "4"]) == 1
+    assert "bad.py:4: file [relu_on_logits]" in capsys.readouterr().out

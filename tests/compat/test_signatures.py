@@ -41,10 +41,11 @@ def test_every_parameter_is_taken_in_its_place():
         if theirs is not None and callable(function := ours(path))
         if (wrong := list(gaps(theirs, function)))
     }
-    # Only ops make tensors and ops. The others take their arguments in either order.
+    # Only ops make tensors and ops. The others take TensorFlow's order too, or refuse it by name.
     assert set(found) == {
         "tensorflow.DType",
         "tensorflow.dtypes.DType",
+        "tensorflow.layers.BatchNormalization",
         "tensorflow.Operation",
         "tensorflow.Tensor",
         "tf_slim.nets.inception.inception_v3",

@@ -131,3 +131,32 @@ def test_in_a_browser(tab, tmp_path):
     tab.goto(slim.report({"rgb": np.ones((1, 4, 4, 3))}, tmp_path / "few.html").as_uri())
     widths = {round(each.bounding_box()["width"]) for each in tab.locator(".maps img").all()}
     assert len(widths) == 1
+
+
+def test_a_batch_of_planes_is_drawn_upright_and_a_sequence_along_time(tmp_path):
+    x = slim.placeholder("float32", [1, 4, 10, 2])
+    outputs = {
+        "plane": slim.math.reduce_max(slim.max_pool2d(x, 1, 1), 3),
+        "given": np.ones((1, 4, 10)),
+    }
+    outputs["sequence"] = slim.conv1d(slim.array.ones([1, 10, 2]), 4, 1)
+    page = slim.report(outputs, tmp_path / "r.html", {x: np.ones((1, 4, 10, 2))}).read_text("utf-8")
+    pictures = (base64.b64decode(each) for each in re.findall(r'png;base64,([^"]+)', page))
+    assert [Image.open(io.BytesIO(each)).size for each in pictures] == [(10, 4)] * 3
+
+
+@pytest.mark.browser
+def test_the_audit_the_graph_and_saliency_in_a_browser(tab, tmp_path):
+    x = slim.placeholder("float32", [None, 8, 8, 3])
+    maps = slim.conv2d(x, 4, 3, scope="conv")
+    odds = slim.softmax(slim.fully_connected(slim.flatten(maps), 3, scope="logits"))
+    feeds = {x: np.random.default_rng(0).random((1, 8, 8, 3))}
+    saliency = slim.saliency(odds[:, 0], {HOSTILE: maps}, feeds)
+    tab.goto(slim.report(odds, tmp_path / "r.html", feeds, saliency=saliency).as_uri())
+    assert "activation_fn=None" in tab.locator(".audit li:visible").text_content()
+    assert tab.locator(".saliency figcaption").text_content() == HOSTILE
+    assert tab.locator(".saliency img").evaluate("image => image.naturalWidth") == 224
+    tab.click(".graph summary")
+    assert tab.locator(".graph .box:visible").count() == 5
+    overflows = "box => [...box.children].some(x => x.getBBox?.().x < box.children[1].getBBox().x)"
+    assert not any(each.evaluate(overflows) for each in tab.locator(".graph .box").all())

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from slimlite.graph import Operand, Operation, Tensor, TensorLike, ancestors, dtypes, name_scope
@@ -19,12 +21,17 @@ from slimlite.ops.flow import branching, lists
 __all__ = [
     "added",
     "backpropagate",
+    "filtered",
     "gradients",
     "hessians",
     "is_differentiable",
     "reached",
     "through",
 ]
+
+
+_Filter = Callable[[Operation, Tensor], Tensor]
+_filter: ContextVar[_Filter | None] = ContextVar("slimlite.gradient_filter", default=None)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -112,6 +119,16 @@ def hessians(
             rows = [gradients(each, x, unconnected_gradients="zero")[0] for each in slopes]
             found.append(reshaping.reshape(rows, sizes * 2))
     return found
+
+
+@contextmanager
+def filtered(change: _Filter | None) -> Iterator[None]:
+    """In a `with` block, each op that gradients go back through gets `change(op, gradient)`."""
+    token = _filter.set(change)
+    try:
+        yield
+    finally:
+        _filter.reset(token)
 
 
 def _starting_gradient(y: Tensor, given: TensorLike) -> Tensor:
@@ -215,6 +232,8 @@ class _Tape:
         graph, definition = op.graph, op.definition
         outer, own = graph.frame.guard, _read_here(op.guard)
         with graph.name_scope(f"{op.name}_grad"), graph.within(guard=outer + own):
+            if change := _filter.get():
+                incoming = [dy if dy is None else change(op, dy) for dy in incoming]
             try:
                 if isinstance(definition, HigherOrder):
                     outgoing = definition.gradient(op, *incoming, active=self.active)

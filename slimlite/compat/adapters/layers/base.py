@@ -278,21 +278,15 @@ class Configured(Layer):
         )
 
 
-def with_keywords(last: str, before: str | None = None) -> Callable[[Kind], Kind]:
-    """Let a dataclass take `Layer`'s other keywords, and those in `last` by position too.
-
-    They come after its own fields, but for the first of them, which comes `before` one if given.
-    """
+def with_keywords(last: str) -> Callable[[Kind], Kind]:
+    """Let a dataclass take `Layer`'s other keywords, and those in `last` by position too."""
 
     def decorate(kind: Kind) -> Kind:
         plain = kind.__init__
         fields = dict(inspect.signature(plain).parameters)
         order = [name for name, each in fields.items() if each.kind is each.POSITIONAL_OR_KEYWORD]
-        first, *others = last.split()
-        order.insert(order.index(before) if before else len(order), first)
-        usual = [
-            fields.pop(x).replace(kind=Parameter.POSITIONAL_OR_KEYWORD) for x in order + others
-        ]
+        order += last.split()
+        usual = [fields.pop(x).replace(kind=Parameter.POSITIONAL_OR_KEYWORD) for x in order]
         rest = Parameter("keras", Parameter.VAR_KEYWORD)
         signature = inspect.Signature([*usual, *fields.values(), rest])
 

@@ -19,7 +19,7 @@ __all__ = ["BatchNormalization"]
 _ONES, _ZEROS = Ones(), Zeros()
 
 
-@with_keywords("trainable name", before="virtual_batch_size")
+@with_keywords("trainable name")
 @dataclass(eq=False, repr=False)
 class BatchNormalization(Configured):
     """Normalizes along `axis`: by the batch's statistics in training, else by moving averages.
@@ -48,6 +48,8 @@ class BatchNormalization(Configured):
     adjustment: Any = None
 
     def build(self, input_shape: Any) -> None:
+        if isinstance(self.virtual_batch_size, bool):  # TensorFlow has `trainable` in its place.
+            raise layer_error("give trainable as a keyword, not by position.", UnimplementedError)
         for option in ("renorm", "virtual_batch_size", "adjustment"):
             if getattr(self, option):
                 raise layer_error(
