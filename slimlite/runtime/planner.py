@@ -12,6 +12,7 @@ from slimlite._types import Array
 from slimlite.graph import Operation, Tensor
 from slimlite.graph.subgraph import Subgraph
 from slimlite.kernels import selection
+from slimlite.runtime.collector import collector_paused
 from slimlite.runtime.execution.memory import Arenas
 from slimlite.runtime.execution.plan import Plan
 from slimlite.runtime.interpreter import Interpreter
@@ -63,6 +64,7 @@ class Planner:
         self.plans.clear()
         self._arenas = Arenas()
 
+    @collector_paused()
     def _compile(
         self,
         fetches: Sequence[Tensor | Operation],

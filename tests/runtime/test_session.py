@@ -1,3 +1,4 @@
+import gc
 import inspect
 from collections import OrderedDict, namedtuple
 from concurrent.futures import ThreadPoolExecutor
@@ -260,3 +261,11 @@ def test_numpy_sums_a_list_of_scalar_tensors_into_an_op():
 def test_numpy_cannot_read_a_tensor_that_needs_a_feed():
     with pytest.raises(errors.InvalidArgumentError, match="was given to NumPy"):
         np.mean(slim.placeholder("float32", [2]) * 2)
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_planning_leaves_the_garbage_collector_as_it_was(enabled, request):
+    request.addfinalizer(gc.enable)
+    (gc.enable if enabled else gc.disable)()
+    x = slim.placeholder("float32", [1])
+    assert slim.run(x + 1, {x: [1]}) == 2 and gc.isenabled() is enabled

@@ -16,6 +16,7 @@ from slimlite._types import Array
 from slimlite.errors import OpError
 from slimlite.graph.folding import is_partial, known_outputs
 from slimlite.graph.sizes import defined
+from slimlite.runtime.collector import collector_paused
 from slimlite.runtime.execution.memory import Buffer, lay_out, lifetimes
 from slimlite.runtime.execution.steps import Step, buffer_for, size_inputs
 from slimlite.runtime.fused.base import Fused
@@ -57,6 +58,7 @@ class Binder:
         }
         self.last_read |= fetched
 
+    @collector_paused()
     def bind(self, start: int, values: Values) -> Stage:
         """The stage that begins at this place, in a run whose table now holds `values`."""
         stage, nodes, end = _Draft(self, values), self.program.nodes, start
