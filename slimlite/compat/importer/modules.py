@@ -42,7 +42,7 @@ class Namespace(ModuleType):
         raise AttributeError(self._explain(name), name="", obj=None)
 
     def _explain(self, name: str) -> str:
-        known = _contents(self._path).only.split()
+        known = [each for part in _parts(self._path) for each in part.only.split()]
         near = suggest(name, known, 1) if known and name not in known else ""
         return explain(f"{self._path}.{name}", near)
 
@@ -88,10 +88,10 @@ def module_at(path: str) -> ModuleType:
     return found if isinstance(found, ModuleType) else Placeholder(path)
 
 
-def _contents(path: str) -> Contents:
+def _parts(path: str) -> list[Contents]:
     contents = PATHS[path]
     assert isinstance(contents, Contents)
-    return contents
+    return contents.parts
 
 
 def _follow(reference: str) -> Any:
@@ -102,26 +102,27 @@ def _follow(reference: str) -> Any:
 
 
 def _find(path: str, name: str) -> Any:
-    contents, child = _contents(path), f"{path}.{name}"
-    if name in contents.names:
-        return _follow(contents.names[name])
-    if name in contents.values:
-        return contents.values[name]
-    if not is_special(name) and contents.allows(name) and (child not in PATHS or contents.shadows):
-        for source in map(_follow, contents.sources):
-            if isinstance(source, Namespace):
-                if (value := _find(source._path, name)) is not _ABSENT:
-                    return value
-            elif name in getattr(source, "__all__", ()):
-                return getattr(source, name)
+    child = f"{path}.{name}"
+    for part in _parts(path):
+        if name in part.names:
+            return _follow(part.names[name])
+        if name in part.values:
+            return part.values[name]
+        if not is_special(name) and part.allows(name) and (child not in PATHS or part.shadows):
+            for source in map(_follow, part.sources):
+                if isinstance(source, Namespace):
+                    if (value := _find(source._path, name)) is not _ABSENT:
+                        return value
+                elif name in getattr(source, "__all__", ()):
+                    return getattr(source, name)
     return module_at(child) if child in PATHS else _ABSENT
 
 
 def _candidates(path: str) -> set[str]:
-    contents = _contents(path)
-    names = {*contents.names, *contents.values}
-    names.update(each.rpartition(".")[2] for each in PATHS if each.rpartition(".")[0] == path)
-    for source in map(_follow, contents.sources):
-        offered = isinstance(source, Namespace)
-        names.update(_candidates(source._path) if offered else getattr(source, "__all__", ()))
+    names = {each.rpartition(".")[2] for each in PATHS if each.rpartition(".")[0] == path}
+    for part in _parts(path):
+        names.update(part.names, part.values)
+        for source in map(_follow, part.sources):
+            offered = isinstance(source, Namespace)
+            names.update(_candidates(source._path) if offered else getattr(source, "__all__", ()))
     return names

@@ -1,55 +1,15 @@
-"""Every module path that old code imports, and where in slimlite its names come from.
-
-A reference is "module" or "module:name". The module is one of these paths or, with a leading dot,
-one of slimlite's.
-"""
+"""The modules of TensorFlow and TF-Slim that models are built and trained with."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import os
-from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from slimlite.compat.importer import known
+from slimlite.compat.importer.paths.contents import Contents, Table, each, messages
 
-__all__ = ["LEAKED", "MENTIONED", "PATHS", "Contents"]
-
-
-class Contents:
-    """What a module offers, besides the modules below it.
-
-    Args:
-        sources: References to modules whose `__all__` it offers. The first to have a name wins.
-        only: If given, the only names to take from the sources, parted by spaces.
-        values: Constants, by name.
-        shadows: Whether a name from the sources hides a module of the same name.
-        names: References, by the name to offer them under.
-    """
-
-    def __init__(
-        self,
-        *sources: str,
-        only: str = "",
-        values: Mapping[str, object] | None = None,
-        shadows: bool = False,
-        **names: str,
-    ) -> None:
-        self.sources = sources
-        self.only = only
-        self.values = values or {}
-        self.shadows = shadows
-        self.names = names
-
-    @functools.cached_property
-    def _allowed(self) -> frozenset[str]:
-        return frozenset(self.only.split())
-
-    def allows(self, name: str) -> bool:
-        """Whether a source may supply this name."""
-        return not self.only or name in self._allowed
-
+__all__ = ["LEAKED", "MENTIONED", "TABLES"]
 
 _VERSIONS = {"VERSION": "1.15.5", "GIT_VERSION": "slimlite"}
 _ADAPTERS = ".compat.adapters"
@@ -83,7 +43,7 @@ _INITIALIZER_NAMES = {
 _SHORT: dict[str, Any] = {
     name: f"{_INITIALIZERS}:{kind}" for name, kind in _INITIALIZER_NAMES.items()
 }
-_LONG: dict[str, Any] = {f"{name}_initializer": each for name, each in _SHORT.items()}
+_LONG: dict[str, Any] = {f"{name}_initializer": kind for name, kind in _SHORT.items()}
 _DTYPES: dict[str, Any] = {
     "bool": ".graph.dtypes:bool_",
     "double": ".graph.dtypes:float64",
@@ -98,19 +58,13 @@ _CONVOLUTIONS: dict[str, Any] = {
 }
 
 
-def _messages(names: str) -> dict[str, Any]:
-    return {name: f".protos:{name}" for name in names.split()}
-
-
-_PUBLIC: dict[str, Contents | str] = {
+_PUBLIC: Table = {
     "": Contents(
         *_CORE,
         only=known.TOP,
         values={
             **_VERSIONS,
-            "__file__": os.path.join(
-                os.path.dirname(os.path.dirname(__file__)), "v1", "__init__.py"
-            ),
+            "__file__": str(Path(__file__).parents[2] / "v1" / "__init__.py"),
             "__version__": _VERSIONS["VERSION"],
             "newaxis": None,
         },
@@ -118,7 +72,7 @@ _PUBLIC: dict[str, Contents | str] = {
         get_logger=f"{_ADAPTERS}.logs:get_logger",
         make_template=f"{_ADAPTERS}.templates:make_template",
         **_DTYPES,
-        **_messages(
+        **messages(
             """AttrValue ConfigProto Event GPUOptions GraphDef GraphOptions HistogramProto
             LogMessage MetaGraphDef NameAttrList NodeDef OptimizerOptions RunOptions SessionLog
             Summary SummaryMetadata TensorInfo"""
@@ -188,12 +142,12 @@ _PUBLIC: dict[str, Contents | str] = {
         ".compat.v1.summary",
         ".training.summary.events",
         only=known.SUMMARY,
-        **_messages("Event SessionLog Summary SummaryDescription TaggedRunMetadata"),
+        **messages("Event SessionLog Summary SummaryDescription TaggedRunMetadata"),
     ),
     "test": Contents(_HINTS, only="gpu_device_name is_built_with_cuda is_gpu_available"),
     "train": Contents(
         ".compat.v1.train",
-        **_messages(
+        **messages(
             """BytesList ClusterDef Example Feature FeatureList FeatureLists Features FloatList
             Int64List JobDef SaverDef SequenceExample"""
         ),
@@ -202,29 +156,25 @@ _PUBLIC: dict[str, Contents | str] = {
 }
 
 
-def _each(prefix: str, names: str, entry: Contents | str) -> dict[str, Contents | str]:
-    return {f"{prefix}.{name}": entry for name in names.split()}
-
-
 # TensorFlow's private modules are parts of its public ones, and each is answered from the whole.
-_PRIVATE: dict[str, Contents | str] = {
+_PRIVATE: Table = {
     **dict.fromkeys(["", "client", "framework", "layers", "ops", "ops.losses"], Contents()),
     **dict.fromkeys(["eager", "lib", "lib.io", "platform", "summary"], Contents()),
     **dict.fromkeys(["tools", "training", "util"], Contents()),
     "client.device_lib": Contents(_HINTS, only="list_local_devices"),
     "client.session": Contents("tensorflow"),
     "eager.context": Contents(_HINTS, only="executing_eagerly"),
-    **_each(
+    **each(
         "framework",
         "constant_op dtypes ops random_seed smart_cond tensor_shape tensor_util",
         Contents("tensorflow", ".ops", _CONTRIB),
     ),
-    **_each("framework", "errors errors_impl", "tensorflow.errors"),
-    **_each("layers", "base core layers normalization pooling", "tensorflow.layers"),
+    **each("framework", "errors errors_impl", "tensorflow.errors"),
+    **each("layers", "base core layers normalization pooling", "tensorflow.layers"),
     "layers.convolutional": Contents("tensorflow.layers", **_CONVOLUTIONS),
     "layers.utils": Contents(".layers.utils", only="constant_value smart_cond"),
     "lib.io.file_io": Contents(f"{_ADAPTERS}.file_io"),
-    **_each(
+    **each(
         "ops",
         """array_ops check_ops clip_ops confusion_matrix control_flow_ops custom_gradient
         functional_ops gen_array_ops gen_math_ops gradients gradients_impl histogram_ops linalg_ops
@@ -232,16 +182,16 @@ _PRIVATE: dict[str, Contents | str] = {
         template tensor_array_ops variable_scope variables""",
         Contents("tensorflow", *_OPS, f"{_ADAPTERS}.branches", VariableV1=".variables:Variable"),
     ),
-    **_each("ops", "gen_image_ops image_ops image_ops_impl", Contents("tensorflow.image", _SNAKE)),
-    **_each("ops", "gen_nn_ops nn nn_impl nn_ops", Contents("tensorflow.nn", _SNAKE)),
+    **each("ops", "gen_image_ops image_ops image_ops_impl", Contents("tensorflow.image", _SNAKE)),
+    **each("ops", "gen_nn_ops nn nn_impl nn_ops", Contents("tensorflow.nn", _SNAKE)),
     "ops.init_ops": Contents(
         _INITIALIZERS,
         f"{_ADAPTERS}.initializers",
         identity_initializer=f"{_INITIALIZERS}:Identity",
         **_LONG,
     ),
-    **_each("ops.losses", "losses losses_impl", "tensorflow.losses"),
-    **_each("ops", "metrics metrics_impl", "tensorflow.metrics"),
+    **each("ops.losses", "losses losses_impl", "tensorflow.losses"),
+    **each("ops", "metrics metrics_impl", "tensorflow.metrics"),
     "platform.app": "tensorflow.app",
     "platform.flags": "tensorflow.flags",
     "platform.gfile": "tensorflow.gfile",
@@ -251,7 +201,7 @@ _PRIVATE: dict[str, Contents | str] = {
     "summary.summary": "tensorflow.summary",
     "tf2": Contents(enabled=f"{_HINTS}:executing_eagerly"),
     "tools.inspect_checkpoint": Contents(_CONTRIB, only="print_tensors_in_checkpoint_file"),
-    **_each(
+    **each(
         "training",
         """adadelta adagrad adam checkpoint_management checkpoint_utils coordinator ftrl
         gradient_descent learning_rate_decay momentum optimizer rmsprop saver supervisor training
@@ -267,7 +217,7 @@ _PRIVATE: dict[str, Contents | str] = {
 
 _FRAMEWORK = (_CONTRIB, ".scoping", ".variables", *_OPS, "tensorflow.train")
 
-_CONTRIBUTED: dict[str, Contents | str] = {
+_CONTRIBUTED: Table = {
     **dict.fromkeys(["", "framework.python", "layers.python"], Contents()),
     "framework": Contents(*_FRAMEWORK, only=known.FRAMEWORK),
     "framework.nest": "tensorflow.nest",
@@ -283,17 +233,17 @@ _CONTRIBUTED: dict[str, Contents | str] = {
     "util": Contents(".ops", only="constant_value"),
 }
 
-_PROTOBUF: dict[str, Contents | str] = {
+_PROTOBUF: Table = {
     **dict.fromkeys(["", "example", "framework", "protobuf", "util"], Contents()),
-    **_each("example", "example_pb2 feature_pb2", Contents(".protos.example")),
-    **_each(
+    **each("example", "example_pb2 feature_pb2", Contents(".protos.example")),
+    **each(
         "framework",
         """attr_value_pb2 function_pb2 graph_pb2 node_def_pb2 op_def_pb2 tensor_pb2
         tensor_shape_pb2 types_pb2 versions_pb2""",
         Contents(".protos.framework"),
     ),
-    **_each("protobuf", "config_pb2 rewriter_config_pb2", Contents(".protos.config")),
-    **_each("protobuf", "meta_graph_pb2 saver_pb2", Contents(".protos.meta_graph")),
+    **each("protobuf", "config_pb2 rewriter_config_pb2", Contents(".protos.config")),
+    **each("protobuf", "meta_graph_pb2 saver_pb2", Contents(".protos.meta_graph")),
     "framework.summary_pb2": Contents(".protos.events"),
     "framework.variable_pb2": Contents(".protos.meta_graph"),
     "protobuf.saved_model_pb2": Contents(".protos.saved_model"),
@@ -330,7 +280,7 @@ LEAKED: dict[str, Any] = {
     "variables": "tf_slim.ops.variables",
 }
 
-_SLIM: dict[str, Contents | str] = {
+_SLIM: Table = {
     "": Contents(*_SLIM_LAYERS, ".scoping", ".variables", only=known.SLIM, **LEAKED),
     "evaluation": Contents(".training.evaluation"),
     "layers": Contents(*_SLIM_LAYERS, only=known.SLIM),
@@ -343,9 +293,9 @@ _SLIM: dict[str, Contents | str] = {
     "layers.utils": Contents(".layers.utils"),
     "learning": Contents(".training.learning"),
     "losses": Contents(".training.losses"),
-    **_each("losses", "loss_ops losses python", "tf_slim.losses"),
+    **each("losses", "loss_ops losses python", "tf_slim.losses"),
     "metrics": Contents(".training.metrics"),
-    **_each("metrics", "classification metric_ops ops python", "tf_slim.metrics"),
+    **each("metrics", "classification metric_ops ops python", "tf_slim.metrics"),
     "model_analyzer": Contents(".inspection:model_analyzer"),
     "nets": Contents(),
     **{f"nets.{name}": f".nets.{name}" for name in _NETS.split()},
@@ -361,20 +311,13 @@ _SLIM: dict[str, Contents | str] = {
     ),
 }
 
-_TABLES = {
+TABLES = {
     "tensorflow": _PUBLIC,
     "tensorflow.contrib": _CONTRIBUTED,
     "tensorflow.core": _PROTOBUF,
     "tensorflow.python": _PRIVATE,
     "tf_slim": _SLIM,
 }
-
-PATHS = {
-    f"{root}.{path}".rstrip("."): entry
-    for root, table in _TABLES.items()
-    for path, entry in table.items()
-}
-"""Each path's contents, or a reference to the module that it is another name for."""
 
 MENTIONED = [
     "tensorflow.RaggedTensor",
