@@ -6,7 +6,6 @@ Run it from the project's root with that version's Python: `python -m tests.ops.
 import contextlib
 import gzip
 import json
-import re
 from pathlib import Path
 
 from tests.ops.catalogue import ROWS
@@ -48,7 +47,7 @@ def observe(tf, row):
 
 
 def op_defs():
-    """TensorFlow's definition of each type that slimlite declares, in the form of a `Schema`."""
+    """TensorFlow's definition of each op type, in the form of a `Schema`."""
     import tensorflow.compat.v1 as tf
     from tensorflow.python.framework import op_def_registry
 
@@ -66,8 +65,6 @@ def op_defs():
             return plain([read(item) for item in getattr(value.list, field)])
         return None if kind in ("tensor", "func") else plain(read(getattr(value, field)))
 
-    package = Path(__file__).parents[2] / "slimlite"
-    words = set(re.findall(r"[A-Z]\w+", " ".join(x.read_text() for x in package.rglob("*.py"))))
     return {
         name: {
             "inputs": [argument(each) for each in found.input_arg],
@@ -75,7 +72,7 @@ def op_defs():
             "attributes": {each.name: [each.type, default(each)] for each in found.attr},
         }
         for name, found in sorted(op_def_registry.get_registered_ops().items())
-        if name in words or name.startswith(("Scatter", "SparseApply"))
+        if not name.startswith(("_", "BoostedTrees", "LoadTPU", "RetrieveTPU"))
     }
 
 
