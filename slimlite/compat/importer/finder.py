@@ -10,6 +10,7 @@ from types import ModuleType
 from slimlite.compat.importer.lacking import Placeholder
 from slimlite.compat.importer.modules import ROOTS, Namespace, module_at
 from slimlite.compat.importer.old_names import restore_old_names
+from slimlite.compat.importer.old_protos import OldProtoFinder
 from slimlite.graph import keep_every_op
 from slimlite.scoping import warn
 
@@ -33,14 +34,15 @@ class _Importer:
             sys.modules.setdefault(module.__name__, module)
 
 
-_IMPORTER = _Importer()
+_FINDERS = (_Importer(), OldProtoFinder())
 
 
 def install() -> bool:
     """Make `import tensorflow` and `import tf_slim` give slimlite, for the rest of this process.
 
-    From then on the default graph keeps every op, as TensorFlow's does, and names that NumPy and
-    Python have since dropped, such as `np.float`, are back. Calling it again does no harm.
+    From then on the default graph keeps every op, as TensorFlow's does, old generated `_pb2.py`
+    files can be imported, and names that NumPy and Python have since dropped, such as `np.float`,
+    are back. Calling it again does no harm.
 
     If the real TensorFlow is already imported, it warns and changes nothing.
 
@@ -54,8 +56,7 @@ def install() -> bool:
                 "nothing. Call it before that import, or start the program with `slimlite run`."
             )
             return False
-    if _IMPORTER not in sys.meta_path:
-        sys.meta_path.insert(0, _IMPORTER)
+    sys.meta_path[:0] = [each for each in _FINDERS if each not in sys.meta_path]
     keep_every_op()
     restore_old_names()
     return True

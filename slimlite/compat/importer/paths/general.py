@@ -20,6 +20,7 @@ _REGULARIZERS = ".variables.regularizers"
 _OPS = (".ops", ".ops.array", ".ops.math", _GENERAL)
 _PICTURES = ".ops.vision.codecs"
 _FILES = ".ops.stateful.files"
+_TESTING = f"{_ADAPTERS}.testing"
 _SNAKE = f"{_ADAPTERS}.generated"
 _CORE = (".graph", ".graph.dtypes", *_OPS, ".runtime", ".variables", _HINTS, _FILES)
 _SLIM_LAYERS = (".layers", _INITIALIZERS, _REGULARIZERS, ".training", ".training.summaries")
@@ -87,6 +88,7 @@ _PUBLIC: Table = {
         dimension_value="tensorflow:dimension_value",
     ),
     "compat.v1": "tensorflow",
+    "compat.v2": Contents(),
     "config": Contents(_HINTS, only="set_soft_device_placement"),
     "config.experimental": Contents(
         _HINTS,
@@ -144,7 +146,14 @@ _PUBLIC: Table = {
         only=known.SUMMARY,
         **messages("Event SessionLog Summary SummaryDescription TaggedRunMetadata"),
     ),
-    "test": Contents(_HINTS, only="gpu_device_name is_built_with_cuda is_gpu_available"),
+    "test": Contents(
+        _HINTS,
+        _TESTING,
+        only="""TestCase compute_gradient compute_gradient_error get_temp_dir gpu_device_name
+        is_built_with_cuda is_gpu_available main mock""",
+        is_built_with_gpu_support=f"{_HINTS}:is_built_with_cuda",
+        is_built_with_rocm=f"{_HINTS}:is_built_with_cuda",
+    ),
     "train": Contents(
         ".compat.v1.train",
         **messages(
@@ -170,6 +179,7 @@ _PRIVATE: Table = {
         Contents("tensorflow", ".ops", _CONTRIB),
     ),
     **each("framework", "errors errors_impl", "tensorflow.errors"),
+    "framework.test_util": Contents(f"{_TESTING}.decorators", "tensorflow.test"),
     **each("layers", "base core layers normalization pooling", "tensorflow.layers"),
     "layers.convolutional": Contents("tensorflow.layers", **_CONVOLUTIONS),
     "layers.utils": Contents(".layers.utils", only="constant_value smart_cond"),
@@ -184,6 +194,7 @@ _PRIVATE: Table = {
     ),
     **each("ops", "gen_image_ops image_ops image_ops_impl", Contents("tensorflow.image", _SNAKE)),
     **each("ops", "gen_nn_ops nn nn_impl nn_ops", Contents("tensorflow.nn", _SNAKE)),
+    "ops.gradient_checker": Contents(f"{_TESTING}.gradients"),
     "ops.init_ops": Contents(
         _INITIALIZERS,
         f"{_ADAPTERS}.initializers",
@@ -195,6 +206,7 @@ _PRIVATE: Table = {
     "platform.app": "tensorflow.app",
     "platform.flags": "tensorflow.flags",
     "platform.gfile": "tensorflow.gfile",
+    "platform.googletest": Contents("tensorflow.test", GetTempDir=f"{_TESTING}:get_temp_dir"),
     "platform.test": "tensorflow.test",
     "platform.tf_logging": "tensorflow.logging",
     "pywrap_tensorflow": Contents("tensorflow.train", only="NewCheckpointReader"),
