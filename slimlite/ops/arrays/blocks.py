@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from slimlite.graph import Tensor, TensorLike, name_scope
-from slimlite.graph.sizes import as_int, compatible
-from slimlite.ops.arrays import indexing, joining, padding, reshaping
-from slimlite.ops.base import convert_to_tensor, either, static_ints
+from slimlite._types import Array
+from slimlite.graph import Operation, Spec, Tensor, TensorLike, name_scope
+from slimlite.graph.sizes import Dims, Size, Sizes, as_int, compatible, show, with_rank
+from slimlite.ops.arrays import joining
+from slimlite.ops.base import Op, convert_to_tensor, declare, either, known_entries, static_ints
 from slimlite.ops.core import sources
 from slimlite.ops.neural.windows import check_format
 
 __all__ = [
+    "BatchToSpaceND",
+    "DepthToSpace",
+    "Regrouping",
+    "SpaceToBatchND",
+    "SpaceToDepth",
     "batch_to_space",
     "batch_to_space_nd",
     "depth_to_space",
@@ -25,6 +32,18 @@ __all__ = [
 ]
 
 
+class Regrouping(NamedTuple):
+    """A reshape, a transposition and a reshape, which is what each of these ops does."""
+
+    split: Sequence[Any]
+    order: Sequence[int]
+    joined: Sequence[Any]
+
+    def apply(self, x: Array) -> Array:
+        """The regrouped array."""
+        return x.reshape(self.split).transpose(self.order).reshape(self.joined)
+
+
 def _block(block_size: Any) -> int:
     block = as_int(block_size, "block_size")
     if block < 2:
@@ -32,69 +51,110 @@ def _block(block_size: Any) -> int:
     return block
 
 
-def _divided(size: Any, parts: int, what: str) -> Any:
-    if isinstance(size, int) and size % parts:
+def _divided(size: Size, parts: Size, what: str) -> Size:
+    if size is None or parts is None:
+        return None
+    if size % parts:
         raise ValueError(f"{what}, {size}, must be divisible by {parts}.")
     return size // parts
 
 
-def _regrouped(
-    x: Tensor, split: list[Any], order: Any, joined: list[Any], name: str | None
-) -> Tensor:
-    return reshaping.reshape(
-        reshaping.transpose(reshaping.reshape(x, split), order), joined, name=name
-    )
+def _times(*sizes: Size) -> Size:
+    return None if None in sizes else math.prod(size or 0 for size in sizes)
+
+
+class _Shuffle(Op):
+    block_size: int
+    data_format: str
+
+    def by_letter(self, sizes: Sizes) -> Dims:
+        """An input's batch size, height, width and channels."""
+        _block(self.block_size)
+        layout = check_format(self.data_format)
+        return tuple(with_rank(sizes, 4)[layout.index(letter)] for letter in "NHWC")
+
+    def in_layout(self, *sizes: Size) -> Dims:
+        """The reverse of `by_letter`."""
+        return tuple(sizes["NHWC".index(letter)] for letter in self.data_format)
+
+    def regrouping(self, sizes: Sequence[Any]) -> Regrouping:
+        """How an input of these sizes is rearranged."""
+        raise NotImplementedError
+
+
+@declare("DepthToSpace(input: T; block_size: int, data_format='NHWC') -> output: T")
+class DepthToSpace(_Shuffle):
+    def shape(self, x: Spec) -> Sizes:
+        (n, h, w, c), block = self.by_letter(x.sizes), self.block_size
+        c = _divided(c, block * block, "the number of channels")
+        return self.in_layout(n, _times(h, block), _times(w, block), c)
+
+    def regrouping(self, sizes: Sequence[Any]) -> Regrouping:
+        (n, h, w, c), k = self.by_letter(tuple(sizes)), self.block_size
+        assert h is not None and w is not None and c is not None
+        joined = self.in_layout(n, h * k, w * k, c // (k * k))
+        if self.data_format == "NCHW":
+            return Regrouping([n, k, k, joined[1], h, w], [0, 3, 4, 1, 5, 2], joined)
+        return Regrouping([n, h, w, k, k, joined[3]], [0, 1, 3, 2, 4, 5], joined)
+
+    def compute(self, x: Array) -> Array:
+        return self.regrouping(x.shape).apply(x)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [self.sibling(SpaceToDepth)(dy)]
+
+
+@declare("SpaceToDepth(input: T; block_size: int, data_format='NHWC') -> output: T")
+class SpaceToDepth(_Shuffle):
+    def shape(self, x: Spec) -> Sizes:
+        (n, h, w, c), block = self.by_letter(x.sizes), self.block_size
+        h, w = _divided(h, block, "the height"), _divided(w, block, "the width")
+        return self.in_layout(n, h, w, _times(c, block, block))
+
+    def regrouping(self, sizes: Sequence[Any]) -> Regrouping:
+        (n, h, w, c), k = self.by_letter(tuple(sizes)), self.block_size
+        assert h is not None and w is not None and c is not None
+        h, w = h // k, w // k
+        joined = self.in_layout(n, h, w, c * (k * k))
+        if self.data_format == "NCHW":
+            return Regrouping([n, c, h, k, w, k], [0, 3, 5, 1, 2, 4], joined)
+        return Regrouping([n, h, k, w, k, c], [0, 1, 3, 2, 4, 5], joined)
+
+    def compute(self, x: Array) -> Array:
+        return self.regrouping(x.shape).apply(x)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [self.sibling(DepthToSpace)(dy)]
 
 
 def depth_to_space(
     input: TensorLike, block_size: int, name: str | None = None, data_format: str = "NHWC"
 ) -> Tensor:
     """Spread each pixel's channels over a square block of pixels: a pixel shuffle."""
-    block, channels_first = _block(block_size), check_format(data_format) == "NCHW"
-    with name_scope(name, "DepthToSpace", [input]) as scope:
-        x = sources.of_rank(input, 4, "the input of depth_to_space")
-        n, h, w, c = (sources.size_along(x, data_format.index(axis)) for axis in "NHWC")
-        c = _divided(c, block * block, "The number of channels")
-        if channels_first:
-            joined = [n, c, h * block, w * block]
-            return _regrouped(x, [n, block, block, c, h, w], [0, 3, 4, 1, 5, 2], joined, scope)
-        joined = [n, h * block, w * block, c]
-        return _regrouped(x, [n, h, w, block, block, c], [0, 1, 3, 2, 4, 5], joined, scope)
+    return DepthToSpace(_block(block_size), check_format(data_format))(input, name=name)
 
 
 def space_to_depth(
     input: TensorLike, block_size: int, name: str | None = None, data_format: str = "NHWC"
 ) -> Tensor:
     """Stack each square block of pixels along the channels of one pixel."""
-    block, channels_first = _block(block_size), check_format(data_format) == "NCHW"
-    with name_scope(name, "SpaceToDepth", [input]) as scope:
-        x = sources.of_rank(input, 4, "the input of space_to_depth")
-        n, h, w, c = (sources.size_along(x, data_format.index(axis)) for axis in "NHWC")
-        h, w = _divided(h, block, "The height"), _divided(w, block, "The width")
-        if channels_first:
-            joined = [n, c * block * block, h, w]
-            return _regrouped(x, [n, c, h, block, w, block], [0, 3, 5, 1, 2, 4], joined, scope)
-        joined = [n, h, w, c * block * block]
-        return _regrouped(x, [n, h, block, w, block, c], [0, 1, 3, 2, 4, 5], joined, scope)
+    return SpaceToDepth(_block(block_size), check_format(data_format))(input, name=name)
 
 
-def _block_shape(block_shape: TensorLike) -> tuple[int, ...]:
-    blocks = static_ints(block_shape, "block_shape")
-    if min(blocks, default=0) < 1:
-        raise ValueError(f"block_shape must hold positive sizes, not {list(blocks)}.")
-    return blocks
-
-
-def _for_every_axis(pairs: TensorLike, blocks: int, rank: int) -> Tensor:
-    """`[before, after]` for every axis, from those for the axes that are cut into blocks."""
-    pairs = sources.to_int32(pairs)
-    if rank <= blocks or not compatible(pairs.sizes, (blocks, 2)):
+def _margins(sizes: Dims, blocks: Dims, pairs: Spec) -> list[Size]:
+    """How much is padded or cropped along each axis that is cut into blocks."""
+    if any(block is not None and block < 1 for block in blocks):
+        raise ValueError(f"block_shape must hold positive sizes, not {show(blocks)}.")
+    if len(sizes) <= len(blocks) or not compatible(pairs.sizes, (len(blocks), 2)):
         raise ValueError(
-            f"Blocks along {blocks} axes need an input of a higher rank and {blocks} [before, "
-            f"after] pairs, but the rank is {rank} and the pairs have shape {pairs.shape}."
+            f"blocks along {len(blocks)} axes need an input of a higher rank and {len(blocks)} "
+            f"[before, after] pairs, but the rank is {len(sizes)} and the pairs have shape "
+            f"{show(pairs.sizes)}."
         )
-    pairs = pairs if pairs.sizes == (blocks, 2) else sources.ensure_shape(pairs, (blocks, 2))
-    return joining.concat([[[0, 0]], pairs, np.zeros((rank - blocks - 1, 2), "int32")], 0)
+    known: Any = [[None]] * len(blocks) if pairs.known is None else pairs.known.tolist()
+    if any(amount is not None and amount < 0 for pair in known for amount in pair):
+        raise ValueError(f"paddings and crops cannot be negative, but are {known}.")
+    return [None if None in pair else sum(pair) for pair in known]
 
 
 def _batch_order(blocks: int, rank: int) -> list[int]:
@@ -103,45 +163,99 @@ def _batch_order(blocks: int, rank: int) -> list[int]:
     return within + [axis for axis in range(rank + blocks) if axis not in within]
 
 
+def _open(sizes: Sizes) -> Sizes:
+    return None if sizes is None else (None,) * len(sizes)
+
+
+@declare(
+    "SpaceToBatchND(input: T, block_shape: Tblock_shape, paddings: Tpaddings; Tblock_shape=int32, "
+    "Tpaddings=int32) -> output: T"
+)
+class SpaceToBatchND(Op):
+    signature = "TII"
+
+    def shape(self, x: Spec, block_shape: Spec, paddings: Spec) -> Sizes:
+        sizes, blocks = x.sizes, known_entries(block_shape)
+        if sizes is None or blocks is None:
+            return _open(sizes)
+        outer = [
+            None if size is None or more is None else _divided(size + more, block, "a padded size")
+            for more, size, block in zip(_margins(sizes, blocks, paddings), sizes[1:], blocks)
+        ]
+        return _times(sizes[0], *blocks), *outer, *sizes[len(blocks) + 1 :]
+
+    @staticmethod
+    def regrouping(sizes: Sequence[Any], blocks: Sequence[int]) -> Regrouping:
+        """How a padded input of these sizes is rearranged."""
+        outer = [size // block for size, block in zip(sizes[1:], blocks)]
+        rest = sizes[len(blocks) + 1 :]
+        split = [sizes[0], *(size for pair in zip(outer, blocks) for size in pair), *rest]
+        joined = [sizes[0] * math.prod(blocks), *outer, *rest]
+        return Regrouping(split, _batch_order(len(blocks), len(sizes)), joined)
+
+    def compute(self, x: Array, blocks: Array, paddings: Array) -> Array:
+        if paddings.any():
+            x = np.pad(x, [(0, 0), *paddings.tolist(), *[(0, 0)] * (x.ndim - blocks.size - 1)])
+        return self.regrouping(x.shape, blocks.tolist()).apply(x)
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [BatchToSpaceND()(dy, *op.inputs[1:])]
+
+
+@declare(
+    "BatchToSpaceND(input: T, block_shape: Tblock_shape, crops: Tcrops; Tblock_shape=int32, "
+    "Tcrops=int32) -> output: T"
+)
+class BatchToSpaceND(Op):
+    signature = "TII"
+
+    def shape(self, x: Spec, block_shape: Spec, crops: Spec) -> Sizes:
+        sizes, blocks = x.sizes, known_entries(block_shape)
+        if sizes is None or blocks is None:
+            return _open(sizes)
+        kept: list[Size] = []
+        for less, size, block in zip(_margins(sizes, blocks, crops), sizes[1:], blocks):
+            whole = _times(size, block)
+            if whole is not None and (less or 0) > whole:
+                raise ValueError(f"an axis of size {whole} cannot be cropped by {less}.")
+            kept.append(None if whole is None or less is None else whole - less)
+        batch = _divided(sizes[0], _times(*blocks), "the batch size")
+        return batch, *kept, *sizes[len(blocks) + 1 :]
+
+    @staticmethod
+    def regrouping(sizes: Sequence[Any], blocks: Sequence[int]) -> Regrouping:
+        """How an input of these sizes is rearranged, before it is cropped."""
+        batch, rest = sizes[0] // math.prod(blocks), sizes[len(blocks) + 1 :]
+        joined = [batch, *(size * block for size, block in zip(sizes[1:], blocks)), *rest]
+        order = np.argsort(_batch_order(len(blocks), len(sizes))).tolist()
+        return Regrouping([*blocks, batch, *sizes[1:]], order, joined)
+
+    def compute(self, x: Array, blocks: Array, crops: Array) -> Array:
+        y = self.regrouping(x.shape, blocks.tolist()).apply(x)
+        kept = (slice(before, -after or None) for before, after in crops.tolist())
+        return y[(slice(None), *kept)]
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [SpaceToBatchND()(dy, *op.inputs[1:])]
+
+
 def space_to_batch_nd(
     input: TensorLike, block_shape: TensorLike, paddings: TensorLike, name: str | None = None
 ) -> Tensor:
     """Pad the axes after the first, then make a batch item of each position within a block."""
-    blocks = _block_shape(block_shape)
-    with name_scope(name, "SpaceToBatchND", [input, paddings]) as scope:
-        x = convert_to_tensor(input)
-        rank = len(sources.sizes_of(x))
-        x = padding.pad(x, _for_every_axis(paddings, len(blocks), rank))
-        batch, *sizes = sources.sizes_of(x)
-        outer = [_divided(size, block, "A padded size") for size, block in zip(sizes, blocks)]
-        rest = sizes[len(blocks) :]
-        split = [batch, *(size for pair in zip(outer, blocks) for size in pair), *rest]
-        joined = [batch * math.prod(blocks), *outer, *rest]
-        return _regrouped(x, split, _batch_order(len(blocks), rank), joined, scope)
+    return SpaceToBatchND()(input, block_shape, paddings, name=name)
 
 
 def batch_to_space_nd(
     input: TensorLike, block_shape: TensorLike, crops: TensorLike, name: str | None = None
 ) -> Tensor:
     """The reverse of `space_to_batch_nd`: interleave batch items, then crop."""
-    blocks = _block_shape(block_shape)
-    with name_scope(name, "BatchToSpaceND", [input, crops]) as scope:
-        x = convert_to_tensor(input)
-        batch, *sizes = sources.sizes_of(x)
-        crops = _for_every_axis(crops, len(blocks), len(x.shape))
-        batch = _divided(batch, math.prod(blocks), "The batch size")
-        joined = [
-            batch,
-            *(size * block for size, block in zip(sizes, blocks)),
-            *sizes[len(blocks) :],
-        ]
-        order = np.argsort(_batch_order(len(blocks), len(x.shape)))
-        x = _regrouped(x, [*blocks, batch, *sizes], order, joined, None)
-        kept = [size - crops[axis, 0] - crops[axis, 1] for axis, size in enumerate(joined)]
-        kept = [batch, *kept[1 : len(blocks) + 1], *sizes[len(blocks) :]]
-        return indexing.slice_(x, crops[:, 0], kept, name=scope)
+    return BatchToSpaceND()(input, block_shape, crops, name=name)
 
 
+@declare(
+    "SpaceToBatch(input: T, paddings: Tpaddings; Tpaddings=int32, block_size: int) -> output: T"
+)
 def space_to_batch(
     input: TensorLike,
     paddings: TensorLike,
@@ -155,6 +269,7 @@ def space_to_batch(
     return space_to_batch_nd(x, [block, block], paddings, name)
 
 
+@declare("BatchToSpace(input: T, crops: Tidx; block_size: int, Tidx=int32) -> output: T")
 def batch_to_space(
     input: TensorLike,
     crops: TensorLike,
@@ -175,7 +290,9 @@ def required_space_to_batch_paddings(
     name: str | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The paddings that make sizes multiples of the blocks, and the crops that undo the extra."""
-    blocks = _block_shape(block_shape)
+    blocks = static_ints(block_shape, "block_shape")
+    if min(blocks, default=0) < 1:
+        raise ValueError(f"block_shape must hold positive sizes, not {list(blocks)}.")
     with name_scope(name, "required_space_to_batch_paddings", [input_shape, base_paddings]):
         sizes = convert_to_tensor(input_shape, "int32")
         base = [[0, 0]] * len(blocks) if base_paddings is None else base_paddings
