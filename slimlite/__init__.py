@@ -152,7 +152,7 @@ from slimlite.variables.regularizers import (
 )
 
 if TYPE_CHECKING:  # These are loaded on first use, so that a program starts sooner.
-    from slimlite import nets
+    from slimlite import data, nets
     from slimlite.export import export_onnx
     from slimlite.inspection import (
         audit,
@@ -170,6 +170,7 @@ if TYPE_CHECKING:  # These are loaded on first use, so that a program starts soo
         statistics,
     )
     from slimlite.model import Model
+    from slimlite.model.hub import pretrained
     from slimlite.ops import array, image, linalg, math, nn
     from slimlite.training import (
         OPTIMIZER_CLS_NAMES,
@@ -254,6 +255,7 @@ __all__ = [
     "create_global_step",
     "current_arg_scope",
     "custom_gradient",
+    "data",
     "describe",
     "draw",
     "dropout",
@@ -330,6 +332,7 @@ __all__ = [
     "placeholder_with_default",
     "poincare_normalize",
     "pool",
+    "pretrained",
     "profile",
     "py_func",
     "regularizers",

@@ -14,9 +14,10 @@ from slimlite.errors import suggest
 __all__ = ["load"]
 
 _OPS = ("nn", "math", "array", "image", "linalg")
-_MODULES = {"compat": "compat", "nets": "nets", **{name: f"ops.{name}" for name in _OPS}}
+_MODULES = {name: name for name in ("compat", "data", "nets")} | {x: f"ops.{x}" for x in _OPS}
 _SOURCES = {
     "Model": "model",
+    "pretrained": "model.hub",
     "export_onnx": "export",
     **dict.fromkeys(inspection.__all__, "inspection"),
 }

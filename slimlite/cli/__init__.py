@@ -17,7 +17,18 @@ from slimlite.errors import OpError, UnimplementedError
 
 __all__ = ["main"]
 
-_COMMANDS = ("describe", "checkpoint", "inspect", "audit", "info", "export", "run", "check")
+_COMMANDS = (
+    "train",
+    "predict",
+    "describe",
+    "checkpoint",
+    "inspect",
+    "audit",
+    "info",
+    "export",
+    "run",
+    "check",
+)
 _MISTAKES = (OpError, OSError, ValueError, TypeError, KeyError, ImportError, MemoryError)
 
 
@@ -27,7 +38,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
-    parser = _Parser(prog="slimlite", description="Look into, run and export slim-style models.")
+    parser = _Parser(prog="slimlite", description="Train, run, inspect and export slim models.")
     parser.add_argument("--traceback", action="store_true", help="show errors in full")
     parser.add_argument("--version", action="store_true", help="show the version")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")

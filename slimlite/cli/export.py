@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     """Build the model, restore it and export it."""
+    from slimlite.cli.sources import find_model
     from slimlite.errors import import_extra
     from slimlite.export import export_onnx
     from slimlite.graph.sizes import show
@@ -36,14 +37,14 @@ def main(options: argparse.Namespace) -> int:
     import_extra("onnx", "onnx", "Exporting to ONNX")
     if os.path.exists(local_path(options.output)):
         check_writable(options.output, ".onnx")
-    shape = None
+    source, shape = find_model(options.model), None
     if options.dynamic:
         if options.size:
             raise ValueError("--dynamic leaves the image size open and --size fixes it. Give one.")
-        channels = options.channels or 3
+        channels = options.channels or source.default_channels
         first = options.layout == "NCHW"
         shape = (None, channels, None, None) if first else (None, None, None, channels)
-    model = models.build(options, shape)
+    model = models.build(options, shape, source)
     outputs = {name: model.layers[name] for name in options.layers or ()} or model.outputs
     models.load_weights(model, options)
     export_onnx(outputs, options.output, inputs=model.inputs)
@@ -52,4 +53,6 @@ def main(options: argparse.Namespace) -> int:
     print(f"  input   {model.inputs.op.name}  {model.inputs.dtype}{show(model.inputs.sizes)}")
     for name, tensor in outputs.items():
         print(f"  output  {name}  {tensor.dtype}{show(tensor.sizes)}")
+    if source.run and source.run.preprocessing:
+        print(f"The file does no preprocessing. The run's is {source.run.preprocessing}.")
     return 0

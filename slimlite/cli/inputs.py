@@ -11,7 +11,7 @@ from slimlite._paths import local_path
 from slimlite._types import Array
 from slimlite.cli.sources import Source
 from slimlite.data.pictures import read_image
-from slimlite.data.preprocessing import SCALINGS
+from slimlite.data.preprocessing import SCALINGS, Preprocessing
 
 __all__ = ["add_arguments", "read", "read_image"]
 
@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--scale",
         choices=list(SCALINGS),
         help="make pixels 0..1 (unit) or -1..1 (signed), leave them (raw), subtract VGG's mean or "
-        "standardize as for ImageNet (default: raw for a float array, a bundled net's own, "
-        "or else unit)",
+        "standardize as for ImageNet (default: raw for a float array, a bundled net's or a "
+        "run's own, or else unit)",
     )
     add("--bgr", action="store_true", help="reverse the channels, for models trained with OpenCV")
 
@@ -65,15 +65,20 @@ def read(options: argparse.Namespace, source: Source) -> tuple[Array, str]:
     path = Path(local_path(options.input)).expanduser()
     with open(path, "rb") as file:
         is_array = file.read(6) == b"\x93NUMPY"
+    own, steps = source.run.preprocessing if source.run else None, []
+    channels = options.channels or source.default_channels
     if is_array:
         batch = _read_array(path, options)
-    else:
+    elif own is None:
         float_scale = 1 if options.scale == "raw" else 255
-        batch = read_image(path, options.channels or 3, float_scale=float_scale)[None]
+        batch = read_image(path, channels, float_scale=float_scale)[None]
     prepared = is_array and not (batch.dtype == np.uint8 and batch.ndim == 4)
+    if own is not None and not prepared:
+        cut = Preprocessing(options.size or own.size, channels, "raw", own.crop)
+        batch = cut(*batch) if is_array else cut(path)
+        steps.append("cropped and resized as in the run")
     batch = batch.astype(np.float32)
 
-    steps = []
     if options.size and batch.ndim != 4:
         raise ValueError(f"--size needs images, but {path} has shape {list(batch.shape)}.")
     size = options.size or (None if prepared else source.default_size)

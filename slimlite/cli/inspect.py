@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,18 +47,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _preview(array: Array) -> str:
+def _preview(array: Array, classes: Sequence[str] = ()) -> str:
     """The first example's values if they are few, or the largest if they are one vector."""
-    from slimlite.inspection.tables import number_text, shape_text
+    from slimlite.inspection.tables import number_text, printable, shape_text
 
     values = np.squeeze(array[0] if array.ndim > 1 and len(array) else array)
     if values.ndim > 1 or not values.size or values.dtype.kind not in "biuf":
         return shape_text(array.shape)
     values = values.ravel().astype(float)
-    if values.size <= _MOST_LISTED:
+    names = list(map(printable, classes)) if len(classes) == values.size else range(values.size)
+    if values.size <= _MOST_LISTED and len(classes) != values.size:
         return " ".join(map(number_text, values.tolist()))
     ranked = np.argsort(-values, kind="stable")[:_MOST_RANKED]
-    return "largest " + ", ".join(f"[{unit}] {number_text(values[unit])}" for unit in ranked)
+    return "largest " + ", ".join(f"[{names[unit]}] {number_text(values[unit])}" for unit in ranked)
 
 
 def _saliency(
@@ -117,13 +119,15 @@ def main(options: argparse.Namespace) -> int:
     found = evaluate(model.layers, feeds)
     values = {each.entry.value: each.array for each in found}
     print(f"{account}\n\n{Statistics(found, feeds)}\n")
+    classes = source.run.classes if source.run else None
     for name, tensor in model.outputs.items():
-        print(f"{name}: {_preview(values[tensor])}")
+        print(f"{name}: {_preview(values[tensor], classes or ())}")
     if options.npz:
         write_npz(options.npz, ((each.entry.name, each.array) for each in found))
         print(f"Wrote {options.npz}.")
     if options.report:
-        weights = f"are from {options.checkpoint}" if options.checkpoint else "are random"
+        checkpoint = options.checkpoint or model.checkpoint
+        weights = f"are from {checkpoint}" if checkpoint else "are random"
         shown = np.flip(batch, options.layout.index("C")) if options.bgr else batch
         maps, about = None, ""
         if options.saliency:

@@ -12,15 +12,25 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from slimlite.cli.sources import Source, blamed, find_model
 from slimlite.graph import Graph, Tensor, nest
+from slimlite.model.networks import MODE_PARAMETERS, unpaired
 from slimlite.scoping import arg_scope
 from slimlite.scoping.calls import brief
 
 if TYPE_CHECKING:
     from slimlite.inspection.capturing import Outputs
 
-__all__ = ["Built", "add_arguments", "build", "input_shape", "load_weights"]
+__all__ = [
+    "Built",
+    "add_arguments",
+    "add_keywords",
+    "build",
+    "check_callable",
+    "input_shape",
+    "load_weights",
+    "positive",
+    "size",
+]
 
-_MODE_PARAMETERS = ("is_training", "training", "is_train", "train", "phase_train")
 _MOST_PROBLEMS = 2
 
 
@@ -33,6 +43,7 @@ class Built(NamedTuple):
         inputs: The placeholder for the images, named "images".
         outputs: What the function returned, by name, less the end points of `(logits, end_points)`.
         layers: Every layer's output, with the end points and outputs that are no layer's.
+        checkpoint: Where its weights are, unless `--checkpoint` says otherwise.
     """
 
     name: str
@@ -40,16 +51,19 @@ class Built(NamedTuple):
     inputs: Tensor
     outputs: dict[str, Tensor]
     layers: Outputs
+    checkpoint: str | None = None
 
 
-def _size(text: str) -> tuple[int, int]:
+def size(text: str) -> tuple[int, int]:
+    """The type of an argument that is a height and a width."""
     match = re.fullmatch(r"([1-9]\d*)(?:\s*[xX,]\s*([1-9]\d*))?", text.strip())
     if not match:
         raise argparse.ArgumentTypeError(f"expected 224 or HEIGHTxWIDTH, not {text!r}")
     return int(match[1]), int(match[2] or match[1])
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
+    """The type of an argument that is a count."""
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"expected a positive whole number, not {text!r}")
     return int(text)
@@ -68,14 +82,19 @@ def _keyword(text: str) -> tuple[str, Any]:
 def add_arguments(parser: argparse.ArgumentParser, checkpoint: bool = True) -> None:
     """Add MODEL, the options that shape it and its input, and perhaps `--checkpoint`."""
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a bundled net, such as vgg_16, or file.py:function")
+    add("model", metavar="MODEL", help="a bundled net (vgg_16), file.py:function or a run folder")
     if checkpoint:
-        add("--checkpoint", metavar="PATH", help="its weights (default: random ones)")
-    add("--size", type=_size, metavar="H[xW]", help="the input's size (default: the net's own)")
-    add("--channels", type=_positive, metavar="N", help="the input's channels (default: 3)")
+        add("--checkpoint", metavar="PATH", help="its weights (default: a run's, or random ones)")
+    add("--size", type=size, metavar="H[xW]", help="the input's size (default: the net's own)")
+    add("--channels", type=positive, metavar="N", help="the input's channels (default: 3)")
     add("--layout", choices=["NHWC", "NCHW"], default="NHWC", help="the order of the input's axes")
-    add("--num-classes", type=_positive, metavar="N", help="the function's num_classes")
-    add(
+    add("--num-classes", type=positive, metavar="N", help="the function's num_classes")
+    add_keywords(parser)
+
+
+def add_keywords(parser: argparse._ActionsContainer) -> None:
+    """Add `--arg`."""
+    parser.add_argument(
         "--arg",
         type=_keyword,
         action="append",
@@ -88,9 +107,9 @@ def add_arguments(parser: argparse.ArgumentParser, checkpoint: bool = True) -> N
 
 def input_shape(options: argparse.Namespace, source: Source) -> tuple[int | None, ...]:
     """The shape that the options ask for. The batch is open, and so is a size that none gives."""
-    size = options.size or source.default_size or (None, None)
-    channels = options.channels or 3
-    return (None, channels, *size) if options.layout == "NCHW" else (None, *size, channels)
+    sides = options.size or source.default_size or (None, None)
+    channels = options.channels or source.default_channels
+    return (None, channels, *sides) if options.layout == "NCHW" else (None, *sides, channels)
 
 
 def build(
@@ -128,13 +147,14 @@ def build(
             layers[unused_name(tensor.op.name if name in layers else name, layers)] = tensor
             listed.add(tensor)
     in_order = dict(sorted(layers.items(), key=lambda item: item[1].op.id))
-    return Built(source.name, graph, inputs, outputs, Outputs(in_order))
+    checkpoint = source.run.folder if source.run else None
+    return Built(source.name, graph, inputs, outputs, Outputs(in_order), checkpoint)
 
 
 def _keywords(options: argparse.Namespace, source: Source, training: bool) -> dict[str, Any]:
     signature = inspect.signature(source.function)
-    keywords: dict[str, Any] = {n: training for n in _MODE_PARAMETERS if n in signature.parameters}
-    if source.file is None:  # Every bundled net takes these, some through **kwargs.
+    keywords: dict[str, Any] = {n: training for n in MODE_PARAMETERS if n in signature.parameters}
+    if source.file is None:  # Bundled nets and runs take these, some through **kwargs.
         keywords["is_training"] = training
         classes = signature.parameters.get("num_classes")
         if classes and classes.default is None:
@@ -142,6 +162,13 @@ def _keywords(options: argparse.Namespace, source: Source, training: bool) -> di
     if options.num_classes:
         keywords["num_classes"] = options.num_classes
     keywords.update(options.keywords)
+    check_callable(source, keywords)
+    return keywords
+
+
+def check_callable(source: Source, keywords: Mapping[str, Any]) -> None:
+    """Raise unless the function takes the images and these keywords."""
+    signature = inspect.signature(source.function)
     try:
         signature.bind("images", **keywords)
     except TypeError as error:
@@ -150,7 +177,6 @@ def _keywords(options: argparse.Namespace, source: Source, training: bool) -> di
             f"{source.name}({', '.join(signature.parameters)}) cannot be called on the images: "
             f"{error}.{hint}"
         ) from None
-    return keywords
 
 
 def _tensors(value: Any, name: str) -> dict[str, Tensor]:
@@ -171,7 +197,7 @@ def _tensors(value: Any, name: str) -> dict[str, Tensor]:
 
 
 def _named(result: Any, function: str) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    paired = type(result) in (tuple, list) and len(result) == 2 and isinstance(result[1], Mapping)
+    paired = unpaired(result) is not result
     outputs = _tensors(result[0], "logits") if paired else _tensors(result, "output")
     if not outputs:
         raise TypeError(
@@ -210,14 +236,15 @@ def _restore(model: Built, options: argparse.Namespace) -> None:
     steps = model.graph.get_collection(GraphKeys.GLOBAL_STEP)
     variables = model.graph.get_collection(GraphKeys.GLOBAL_VARIABLES)
     variables = [each for each in variables if each not in steps]
-    if options.checkpoint is None:
+    checkpoint = model.checkpoint if options.checkpoint is None else options.checkpoint
+    if checkpoint is None:
         if variables:
             print("Note: the weights are random. Give --checkpoint for real ones.", file=sys.stderr)
         return
     if not variables:
         raise ValueError(f"{model.name} has no variables for --checkpoint to restore.")
     try:
-        restore(options.checkpoint, variables)
+        restore(checkpoint, variables)
     except (NotFoundError, InvalidArgumentError) as error:
         first, *lines = str(error).splitlines()
         problems = [line.strip() for line in lines if line.startswith("  ")]

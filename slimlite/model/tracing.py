@@ -18,7 +18,9 @@ from slimlite.inspection import capture
 from slimlite.ops import placeholder
 from slimlite.ops.base import Op
 from slimlite.ops.core.sources import Placeholder
+from slimlite.ops.neural.normalization import FusedBatchNormV3
 from slimlite.ops.stateful.variables import Updating
+from slimlite.scoping import warn
 
 __all__ = ["Input", "Signature", "Trace", "loosened"]
 
@@ -103,6 +105,18 @@ class Trace:
             self.result = fn(*self.inputs)
         self.input_names = _parameter_names(fn, len(signature))
         self.end_points = dict(points)
+
+    def warn_of_training_mode(self) -> None:
+        """Warn if the outputs pass through a batch norm that uses the batch's statistics."""
+        for op in ancestors(each.op for each in self.outputs):
+            rule = op.definition
+            if type(rule) is FusedBatchNormV3 and rule.is_training and not op.guard:
+                warn(
+                    f"{op.name.rpartition('/')[0] or op.name}, built at {op.site}, is a batch norm "
+                    "in training mode, so each example's result depends on the rest of its batch. "
+                    "Build it with is_training=False."
+                )
+                return
 
     def packed(self, values: Sequence[Any]) -> Any:
         """The function's result, with these values in place of `outputs`."""

@@ -80,6 +80,18 @@ class Weights:
             self, values=values, local=self.local | trace.local, unclaimed=unclaimed
         )
 
+    def shape_of(self, name: str) -> tuple[int, ...] | None:
+        """The shape of a variable's value, in TensorFlow's layout, if there is one."""
+        if name in self.values or name not in self.unclaimed:
+            return getattr(self.values.get(name), "shape", None)
+        shape = self.unclaimed[name].shape
+        return (*shape[2:], *shape[1::-1]) if self.layout == "pytorch" else shape
+
+    def replaced(self, values: Mapping[str, Array]) -> Weights:
+        """These weights, with some given other values, which may be of other shapes."""
+        unclaimed = _left_over(self.unclaimed, values)
+        return dataclasses.replace(self, values={**self.values, **values}, unclaimed=unclaimed)
+
     def restored(self, source: Source) -> Weights:
         """The weights in a source, which must have all of these that can be saved."""
         saved, unclaimed = self._saved(), {}

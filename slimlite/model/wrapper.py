@@ -8,26 +8,29 @@ import os
 import pickle
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from typing_extensions import Self
 
 from slimlite._forks import give_lock
 from slimlite._types import Array
-from slimlite.graph import Operand, Tensor, ancestors, nest
+from slimlite.graph import Operand, Tensor, nest
 from slimlite.graph.sizes import defined, show
 from slimlite.inspection.description import Description, describe
 from slimlite.inspection.names import ByName
+from slimlite.model import methods
 from slimlite.model.builds import Builds
 from slimlite.model.tracing import Input, Signature, Trace
 from slimlite.model.weights import Weights
 from slimlite.ops.core.conversion import to_array
-from slimlite.ops.neural.normalization import FusedBatchNormV3
 from slimlite.runtime import Session
 from slimlite.scoping import warn
 from slimlite.scoping.calls import brief
 from slimlite.variables.sources import Layout, Rename, SourceLike, open_source
+
+if TYPE_CHECKING:
+    from slimlite.data.preprocessing import Preprocessing
 
 __all__ = ["Model"]
 
@@ -43,17 +46,6 @@ class _Loaded:
 
     def __del__(self) -> None:
         self.session.close()  # Plans are in reference cycles, and hold large buffers.
-
-
-def _warn_of_training_mode(trace: Trace) -> None:
-    for op in ancestors(each.op for each in trace.outputs):
-        if type(op.definition) is FusedBatchNormV3 and op.definition.is_training and not op.guard:
-            warn(
-                f"{op.name.rpartition('/')[0] or op.name}, built at {op.site}, is a batch norm in "
-                "training mode, so each example's result depends on the rest of its batch. Build "
-                "it with is_training=False."
-            )
-            return
 
 
 class Model:
@@ -72,26 +64,66 @@ class Model:
             any `arg_scope`, so it should do nothing but build.
         rebuild: False promises that `fn` builds the same layers at every size that it can leave
             open. It is then not called again for those, so a new size costs no time.
+        preprocessing: How `fit`, `evaluate` and `predict` turn a picture into an input.
+        classes: The name of each logit.
     """
 
     _lock: threading.RLock
 
-    def __init__(self, fn: Callable[..., Any], *, rebuild: bool = True) -> None:
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        *,
+        rebuild: bool = True,
+        preprocessing: Preprocessing | None = None,
+        classes: Sequence[str] | None = None,
+    ) -> None:
         if isinstance(fn, Operand) or not callable(fn):
             raise TypeError(
                 f"Model needs a function that builds the network from its input, not "
                 f"{brief(fn)!r}. Write Model(network), not Model(network(images))."
             )
         self.fn = fn
+        self.preprocessing = preprocessing
+        self.classes = None if classes is None else methods.class_names(classes)
         self._rebuild = rebuild
         self._weights = Weights()
         self._latest: Signature | None = None
         self._forget_builds()
 
+    @classmethod
+    def load(cls, path: Path, fn: Callable[..., Any] | None = None) -> Self:
+        """The model of a run folder, with its newest weights, its classes and its preprocessing.
+
+        A folder that holds a user's function holds code, which this runs.
+
+        Args:
+            path: The `logdir` of `fit` or of `slimlite train`.
+            fn: Stands in for the function that the folder records. It is needed if that was a
+                lambda, a closure or part of a notebook.
+        """
+        from slimlite.model.runs import Run
+
+        run = Run.read(path)
+        model = cls(run.network(fn), preprocessing=run.preprocessing, classes=run.classes)
+        return model.restore(run.folder)
+
     def _forget_builds(self) -> None:
         give_lock(self, "_lock")
         self._builds = Builds(self.fn, self._rebuild)
         self._loaded: dict[Trace, _Loaded] = {}
+
+    # Training
+
+    fit = methods.fit
+    evaluate = methods.evaluate
+    predict = methods.predict
+
+    def _become(self, fn: Callable[..., Any], weights: Weights, example: Signature | None) -> None:
+        """Take the function and the weights that training has left."""
+        with self._lock:
+            self.fn, self._weights, self._latest = fn, weights, example
+            self._builds, self._loaded = Builds(fn, self._rebuild), {}
 
     # Running
 
@@ -144,7 +176,7 @@ class Model:
     def _trace_for(self, signature: Signature) -> Trace:
         trace = self._builds.general(signature, self._weights.size)
         if self._latest is None:
-            _warn_of_training_mode(trace)
+            trace.warn_of_training_mode()
         self._latest = signature
         return trace
 
@@ -255,11 +287,11 @@ class Model:
         return trace.packed([_blank(each) for each in trace.outputs])
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = ("_rebuild", "_weights", "_latest")
+        kept = ("preprocessing", "classes", "_rebuild", "_weights", "_latest")
         return {"fn": _Function(self.fn), **{name: vars(self)[name] for name in kept}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, fn=state["fn"].fn)
+        vars(self).update({"preprocessing": None, "classes": None} | state, fn=state["fn"].fn)
         self._forget_builds()
 
     def __repr__(self) -> str:

@@ -1,0 +1,72 @@
+"""Starting a Dask cluster on this machine, or joining one."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import signal
+from collections.abc import Iterator
+from typing import Any
+
+from slimlite.errors import import_extra
+from slimlite.kernels.settings import core_count
+
+__all__ = ["connected", "dask_setup"]
+
+_CONNECT_SECONDS = 15
+_SETTINGS = {
+    # Dask has the C library give memory back at once, so every large array would be faulted in.
+    "distributed.nanny.pre-spawn-environ": {},
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
+
+
+def dask_setup(worker: object) -> None:
+    """Run by each local worker as it starts. Ctrl-C reaches them all, and is the driver's."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+@contextlib.contextmanager
+def connected(workers: int | None, scheduler: Any) -> Iterator[Any]:
+    """A client of a new local cluster of `workers` processes, or else of `scheduler`.
+
+    That is an address, a cluster or a `Client`. Only what is opened here is closed afterwards.
+    """
+    distributed = import_extra("distributed", "dask", "Training on several workers")
+    if isinstance(scheduler, distributed.Client):
+        yield scheduler
+        return
+    with contextlib.ExitStack() as stack:
+        if workers is not None:
+            stack.enter_context(import_extra("dask", "dask", "Dask").config.set(_SETTINGS))
+            scheduler = stack.enter_context(_local_cluster(distributed, workers))
+        try:
+            client = distributed.Client(
+                scheduler,
+                timeout=_CONNECT_SECONDS,
+                set_as_default=False,
+                direct_to_workers=True if workers else None,
+            )
+        except OSError as error:
+            raise ConnectionError(
+                f"No Dask scheduler answers at {scheduler}: {str(error).rstrip('.')}. Start one "
+                "with `dask scheduler`, and give the address that it prints."
+            ) from error
+        stack.callback(client.close)
+        yield client
+
+
+def _local_cluster(distributed: Any, workers: int) -> Any:
+    threads = max(core_count() // workers, 1)
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=threads,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        memory_limit=0,  # A worker has nothing to spill, so pausing it would free nothing.
+        silence_logs=logging.CRITICAL,
+        preload=[__name__],
+    )
