@@ -17,7 +17,7 @@ from slimlite._paths import PathLike, local_path
 from slimlite.checkpoint.files import explained
 from slimlite.errors import DataLossError
 
-__all__ = ["WINDOW_BITS", "Source", "compression_name", "inflate", "open_source"]
+__all__ = ["WINDOW_BITS", "Source", "compression_name", "open_source"]
 
 WINDOW_BITS = {"ZLIB": zlib.MAX_WBITS, "GZIP": zlib.MAX_WBITS + 16}
 
@@ -105,8 +105,3 @@ def open_source(path: PathLike, compression: str = "") -> Iterator[Source]:
     with explained("read", name), open(name, "rb", buffering=_PIECE) as file:
         stream = io.BufferedReader(_Inflating(file, compression, name)) if compression else file
         yield Source(name, compression, stream, file.fileno())
-
-
-def inflate(data: bytes, compression: str) -> bytes:
-    """Decompress bytes that are in memory."""
-    return _Inflating(io.BytesIO(data), compression, "The string").readall()

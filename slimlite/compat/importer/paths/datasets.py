@@ -1,22 +1,153 @@
 """The modules for records, parsing, strings, sparse tensors, tables and `tf.data`."""
 
-from slimlite.compat.importer.paths.contents import Contents, Table
+from typing import Any
+
+from slimlite.compat.importer.paths.contents import Contents, Table, each
 
 __all__ = ["TABLES"]
 
-_SPARSE = Contents(
-    ".ops.sparse.tensor",
-    only="SparseTensor SparseTensorValue convert_to_tensor_or_sparse_tensor sparse_placeholder",
+Names = dict[str, Any]
+
+
+def _from(module: str, names: str) -> Names:
+    """References to some of a module's names. "new=old" offers one under another name."""
+    pairs = (name.partition("=") for name in names.split())
+    return {new: f".{module}:{old or new}" for new, _, old in pairs}
+
+
+def _shortened(names: Names, prefix: str) -> Names:
+    """Those that begin with a prefix, without it."""
+    return {name.removeprefix(prefix): x for name, x in names.items() if name.startswith(prefix)}
+
+
+_SPARSE: Names = {
+    **_from(
+        "ops.sparse.tensor",
+        "SparseTensor SparseTensorValue convert_to_tensor_or_sparse_tensor sparse_placeholder",
+    ),
+    **_from("ops.sparse.dense", "sparse_tensor_to_dense sparse_to_dense sparse_to_indicator"),
+    **_from(
+        "ops.sparse.arranging",
+        """sparse_concat sparse_fill_empty_rows sparse_merge sparse_reorder sparse_reset_shape
+        sparse_reshape sparse_retain sparse_slice sparse_split sparse_transpose""",
+    ),
+    **_from(
+        "ops.sparse.arithmetic",
+        """sparse_add sparse_maximum sparse_minimum sparse_reduce_max sparse_reduce_max_sparse
+        sparse_reduce_sum sparse_reduce_sum_sparse sparse_softmax sparse_tensor_dense_matmul""",
+    ),
+    **_from(
+        "ops.sparse.embeddings", "sparse_segment_mean sparse_segment_sqrt_n sparse_segment_sum"
+    ),
+    **_from("ops.sparse.sets", "edit_distance"),
+}
+_SPARSE_MODULE: Names = {
+    **{name: x for name, x in _shortened(_SPARSE, "sparse_").items() if "tensor_" not in name},
+    **_from("ops.sparse.tensor", "SparseTensor"),
+    **_from("ops.sparse.dense", "eye=sparse_eye from_dense to_dense=sparse_tensor_to_dense"),
+    **_from("ops.sparse.arranging", "expand_dims=sparse_expand_dims"),
+    **_from(
+        "ops.sparse.arithmetic",
+        "matmul=sparse_tensor_dense_matmul sparse_dense_matmul=sparse_tensor_dense_matmul",
+    ),
+}
+_EMBEDDINGS = _from("ops.sparse.embeddings", "embedding_lookup_sparse safe_embedding_lookup_sparse")
+_SETS = _from("ops.sparse.sets", "set_difference set_intersection set_size set_union")
+
+_STRINGS: Names = {
+    **_from("ops.strings.text", "reduce_join string_join string_split string_strip substr"),
+    **_from("ops.strings.numbers", "as_string string_to_number"),
+    **_from("ops.strings.patterns", "regex_replace"),
+    **_from(
+        "ops.strings.hashing",
+        "string_to_hash_bucket string_to_hash_bucket_fast string_to_hash_bucket_strong",
+    ),
+}
+_LATER_STRINGS: Names = {
+    **_from("ops.strings.text", "string_length string_lower string_upper"),
+    **_from("ops.strings.numbers", "string_format"),
+    **_from("ops.strings.patterns", "regex_full_match"),
+}
+_STRINGS_MODULE: Names = {
+    **{name.removeprefix("string_"): x for name, x in (_STRINGS | _LATER_STRINGS).items()},
+    **_from("ops.strings.text", "split"),
+}
+
+_PARSING: Names = {
+    **_from(
+        "ops.parsing.features",
+        """FixedLenFeature FixedLenSequenceFeature SparseFeature VarLenFeature parse_example
+        parse_single_example parse_single_sequence_example""",
+    ),
+    **_from("ops.parsing.formats", "decode_compressed decode_csv decode_json_example decode_raw"),
+    **_from(
+        "ops.sparse.serializing",
+        "deserialize_many_sparse parse_tensor serialize_many_sparse serialize_sparse "
+        "serialize_tensor",
+    ),
+    **_from("ops.strings.text", "decode_base64 encode_base64"),
+}
+_RECORDS = _from(
+    "data.formats.tfrecord",
+    "TFRecordCompressionType TFRecordOptions TFRecordWriter tf_record_iterator",
 )
-_RECORDS = Contents(
-    ".data.formats.tfrecord",
-    only="TFRecordCompressionType TFRecordOptions TFRecordWriter tf_record_iterator",
-)
+_IO: Names = {**_PARSING, **_RECORDS, **_from("ops.parsing.features", "parse_sequence_example")}
+_TABLES = (".data.lookup", ".data.vocabularies")
+_LABELS = ".data.sparse_ops"
+
+_PUBLIC: Table = {
+    "": Contents(**_SPARSE, **_STRINGS, **_PARSING),
+    "compat.v2.io": "tensorflow.io",
+    "compat.v2.lookup": "tensorflow.lookup",
+    "dtypes": Contents(**_from("ops.strings.numbers", "as_string")),
+    "io": Contents(**_IO),
+    "lookup": Contents(
+        *_TABLES,
+        only="""KeyValueTensorInitializer StaticHashTable StaticVocabularyTable TextFileIndex
+        TextFileInitializer""",
+    ),
+    "nn": Contents(**_EMBEDDINGS),
+    "python_io": Contents(**_RECORDS),
+    "sets": Contents(**_SETS, **_shortened(_SETS, "set_")),
+    "sparse": Contents(**_SPARSE_MODULE),
+    "strings": Contents(**_STRINGS_MODULE),
+}
+
+_PRIVATE: Table = {
+    "framework.sparse_tensor": Contents(".ops.sparse.tensor"),
+    **each("lib.io", "python_io tf_record", "tensorflow.python_io"),
+    "ops.embedding_ops": Contents("tensorflow.nn"),
+    "ops.lookup_ops": Contents(*_TABLES, tables_initializer="tensorflow:tables_initializer"),
+    **each("ops", "gen_parsing_ops parsing_ops", Contents("tensorflow.io", **_STRINGS)),
+    **each("ops", "sets sets_impl", "tensorflow.sets"),
+    **each(
+        "ops",
+        "gen_sparse_ops sparse_ops",
+        Contents(
+            "tensorflow", ".ops.sparse.arranging", ".ops.sparse.dense", ".ops.sparse.serializing"
+        ),
+    ),
+    **each("ops", "gen_string_ops string_ops", Contents("tensorflow", **_LATER_STRINGS)),
+}
+
+_SLIM: Table = {
+    "": Contents(_LABELS, only="dense_to_sparse"),
+    "data": Contents(),
+    "data.data_decoder": ".data.data_decoder",
+    "data.tfexample_decoder": ".data.tfexample_decoder",
+    "data_decoder": ".data.data_decoder",
+    **dict.fromkeys(["layers", "layers.layers"], Contents(_LABELS, only="dense_to_sparse")),
+    "layers.sparse_ops": _LABELS,
+    "metrics": Contents(**_SETS),
+    "tfexample_decoder": ".data.tfexample_decoder",
+}
+
 TABLES: dict[str, Table] = {
-    "tensorflow": {
-        "": _SPARSE,
-        "python_io": _RECORDS,
-        "io": _RECORDS,
-        "python.framework.sparse_tensor": Contents(".ops.sparse.tensor"),
-    }
+    "tensorflow": _PUBLIC,
+    "tensorflow.contrib": {
+        "layers": Contents(_LABELS, only="dense_to_sparse"),
+        "lookup": Contents(*_TABLES),
+    },
+    "tensorflow.python": _PRIVATE,
+    "tf_slim": _SLIM,
 }
