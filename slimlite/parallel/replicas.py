@@ -25,7 +25,7 @@ T = TypeVar("T")
 _log = logging.getLogger("slimlite")
 
 _ATTEMPTS = 6
-_WAIT_SECONDS = 300
+_POLL_SECONDS, _WAIT_SECONDS = 5, 300
 _LOST = (OSError, concurrent.futures.CancelledError)
 
 
@@ -53,9 +53,9 @@ class _Holder(distributed.WorkerPlugin):
             self._replica.close()
 
 
-def _call(plugin: str, shared: list[Any], arguments: bytes) -> Any:
+def _call(plugin: str, shared: Any, arguments: bytes) -> Any:
     holder: Any = distributed.get_worker().plugins[plugin]
-    return holder.call(shared[0], *cloudpickle.loads(arguments))
+    return holder.call(shared, *cloudpickle.loads(arguments))
 
 
 class _TaskError(Exception):
@@ -98,8 +98,7 @@ class Replicas:
 
     def _map(self, shared: Any, calls: Callable[[int], Sequence[tuple[Any, ...]]]) -> list[Any]:
         client, workers, token = self._client, self._workers(), uuid.uuid4().hex
-        # In a list, Dask takes it for one value and sends its arrays without copying them.
-        sent = client.scatter({f"slimlite-shared-{token}": [shared]}, hash=False).popitem()[1]
+        (sent,) = client.scatter([shared], hash=False)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # It holds a batch of arrays.
             futures = [
@@ -115,20 +114,22 @@ class Replicas:
                 for place, (worker, arguments) in enumerate(zip(workers, calls(len(workers))))
             ]
         try:
-            while not all(each.done() for each in futures):
-                with contextlib.suppress(distributed.TimeoutError):
-                    distributed.wait(futures, timeout=5)  # type: ignore[no-untyped-call]
-                if not all(each.done() for each in futures):
-                    self._workers()
             for each in futures:
-                if each.status == "error" and not isinstance(
-                    error := each.exception(), distributed.KilledWorker
-                ):
-                    raise _TaskError(error)
+                self._wait(each)
             return list(client.gather(futures))
         finally:
             for each in (sent, *futures):
                 each.release()
+
+    def _wait(self, future: Any) -> None:
+        while True:
+            try:
+                error = future.exception(timeout=_POLL_SECONDS)
+                break
+            except distributed.TimeoutError:
+                self._workers()  # With none left, the task would wait for ever.
+        if future.status == "error" and not isinstance(error, distributed.KilledWorker):
+            raise _TaskError(error)
 
     def _workers(self) -> list[str]:
         """Their addresses, once there are any."""
