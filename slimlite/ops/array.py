@@ -36,8 +36,6 @@ from slimlite.ops.arrays.filling import (
 )
 from slimlite.ops.arrays.gathering import (
     boolean_mask,
-    dynamic_partition,
-    dynamic_stitch,
     repeat,
     reverse_sequence,
     roll,
@@ -46,6 +44,7 @@ from slimlite.ops.arrays.grids import eye, linspace, meshgrid, sequence_mask, un
 from slimlite.ops.arrays.indexing import batch_gather, gather, slice_, strided_slice
 from slimlite.ops.arrays.joining import concat, parallel_stack, split, stack, unstack
 from slimlite.ops.arrays.padding import pad
+from slimlite.ops.arrays.partitioning import dynamic_partition, dynamic_stitch
 from slimlite.ops.arrays.reshaping import expand_dims, reshape, reverse, squeeze, tile, transpose
 from slimlite.ops.arrays.scattering import (
     gather_nd,

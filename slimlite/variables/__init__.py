@@ -7,6 +7,7 @@ from slimlite.variables.core import (
     local_variables,
     local_variables_initializer,
     model_variables,
+    report_uninitialized_variables,
     trainable_variables,
     variables_initializer,
 )
@@ -89,6 +90,7 @@ __all__ = [
     "model_variable",
     "model_variables",
     "no_regularizer",
+    "report_uninitialized_variables",
     "restore",
     "save",
     "trainable_variables",

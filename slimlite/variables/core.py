@@ -18,11 +18,12 @@ from slimlite.graph import (
     as_sizes,
     get_collection,
     graph_of,
+    name_scope,
 )
 from slimlite.graph.sizes import defined, merge
-from slimlite.ops.arrays import filling, indexing, reshaping, scattering
+from slimlite.ops.arrays import filling, gathering, indexing, joining, reshaping, scattering
 from slimlite.ops.arrays.slices import IndexedSlices
-from slimlite.ops.base import convert_to_tensor
+from slimlite.ops.base import constant, convert_to_tensor
 from slimlite.ops.core import sources
 from slimlite.ops.flow import branching, dependencies
 from slimlite.ops.stateful import scatter, variables
@@ -35,6 +36,7 @@ __all__ = [
     "local_variables",
     "local_variables_initializer",
     "model_variables",
+    "report_uninitialized_variables",
     "trainable_variables",
     "variables_initializer",
 ]
@@ -302,3 +304,16 @@ def global_variables_initializer() -> Operation:
 def local_variables_initializer() -> Operation:
     """An op that initializes the local variables that exist now."""
     return variables_initializer(local_variables())
+
+
+def report_uninitialized_variables(
+    var_list: Iterable[Variable] | None = None, name: str = "report_uninitialized_variables"
+) -> Tensor:
+    """The names of those variables, by default all the global and local ones, that lack values."""
+    listed = global_variables() + local_variables() if var_list is None else list(var_list)
+    with name_scope(name, values=listed):
+        names = constant([each.op.name for each in listed], "string")
+        if not listed:
+            return names
+        ready = joining.stack([variables.is_variable_initialized(each) for each in listed])
+        return gathering.boolean_mask(names, ~ready)

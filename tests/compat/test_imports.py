@@ -63,7 +63,7 @@ import tensorflow as tf
 tf.constant(1.0, name="unheld"), gc.collect()
 assert tf.get_default_graph().get_tensor_by_name("unheld:0").numpy() == 1
 assert np.float is float and np.asscalar(np.lib.pad([3], 0)) == 3 and time.clock() > 0
-assert isinstance([], collections.Iterable)
+assert isinstance([], collections.Iterable) and np.uint8([97, 98]).tostring() == b"ab"
 assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
 """
     subprocess.run([sys.executable, "-c", source], check=True)

@@ -97,7 +97,7 @@ WHILE_RUNNING = {
     "Out of bounds": lambda: tf.unravel_index(fed(6), [2, 3]),
     "segment id 2 is not in": lambda: tf.unsorted_segment_sum(ONES, fed([0, 2]), 2),
     "SegmentSum/assert_non_negative": lambda: tf.segment_sum(ONES, fed([-1, 0])),
-    "DynamicStitch/assert_non_negative": lambda: tf.dynamic_stitch([fed([-1, 0])], [ONES]),
+    "indices cannot be negative, but one is -1": lambda: tf.dynamic_stitch([fed([-1, 0])], [ONES]),
     "ReverseSequence/assert_non_negative": lambda: tf.reverse_sequence(ONES, fed([-1, 0]), 1),
     "out of bound": lambda: tf.confusion_matrix(fed([2]), [0], 2),
     "each of 0 to 1 once": lambda: tf.invert_permutation(fed([0, 0])),

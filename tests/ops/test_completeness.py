@@ -5,6 +5,7 @@ import contextlib
 import gzip
 import inspect
 import json
+import re
 from pathlib import Path
 
 import slimlite.compat.v1 as tf
@@ -29,6 +30,7 @@ WITHOUT_ROWS = {
     "smart_cond",
     "with_dependencies",
 }
+INPUT = "iterators|parsing|queue_state|queues|readers|sparse|sparse_maps|strings|summaries|tables"
 HINTS = {
     *("a_is_sparse", "b_is_sparse", "use_cudnn_on_gpu", "use_locking", "validate_indices"),
     *("aggregation_method", "colocate_gradients_with_ops", "gate_gradients"),
@@ -64,8 +66,9 @@ def test_every_public_function_has_a_row():
 def test_every_op_type_is_built_by_a_row_or_by_its_gradients():
     # Only optimizers build their steps, and tests/training holds each to TensorFlow.
     # Ops on files and pictures are tried on real ones.
-    apart = ".optimizer_steps", ".files", ".codecs"
-    missing = {each for each in op_classes() if not each.__module__.endswith(apart)}
+    # The ops of input pipelines and summaries have tests of their own.
+    apart = rf"\.(optimizer_steps|files|codecs|jpeg_quality|{INPUT})\b"
+    missing = {each for each in op_classes() if not re.search(apart, each.__module__)}
     missing.discard(ResourceHandle)  # A base, though it has the kernel.
     missing.discard(BroadcastGradientArgs)  # It is in graph files, and test_schemas runs it.
 
@@ -93,6 +96,8 @@ def test_signatures_are_tensorflows():
     differences = set()
     for path, function in {row.path: row.resolve(tf) for row in ROWS.values()}.items():
         theirs = RECORDED["signatures"][path]
+        if path.startswith("raw_ops."):  # They take keywords only, which their schemas name.
+            continue
         if not theirs or theirs[0][0] == "_sentinel":  # It takes keywords only, as this does.
             assert {name for name, _ in theirs[1:]} <= set(inspect.signature(function).parameters)
             continue
@@ -109,6 +114,8 @@ def test_only_hints_are_ignored():
     names = {each.__name__ for each in public_functions()} - {"shape"}  # Also each op's rule.
     names |= {"__init__", "check", "reduce", "scatter"}
     for path in Path(ops.__file__).parent.rglob("*.py"):
+        if re.search(rf"\b({INPUT})\b", str(path.relative_to(Path(ops.__file__).parent))):
+            continue
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.FunctionDef) and node.name in names:
                 given = {each.arg for each in node.args.args + node.args.kwonlyargs}

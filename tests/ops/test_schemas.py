@@ -52,6 +52,8 @@ def test_every_op_has_a_schema_or_is_lowered_to_ops_that_have():
     # Branches and loops are written to files as a whole.
     own = [x for x in leaves if x not in declared and not issubclass(x, Merge | HigherOrder)]
     own = [each for each in own if each is not ResourceHandle]  # A base for resources.
+    # Datasets and ops of unknown types are written as stand-ins, or as they were read.
+    own = [x for x in own if not x.__module__.startswith(("slimlite.data.", "slimlite.graphdef."))]
     assert [each for each in own if each.lowered is Op.lowered] == []
 
 

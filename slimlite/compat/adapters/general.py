@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from slimlite import graph, ops, variables
 from slimlite.graph import DTypeLike, GraphKeys, Operand, Operation, Tensor, TensorLike
-from slimlite.ops import array, math
+from slimlite.ops import math
 from slimlite.variables import Variable
 
 __all__ = [
+    "add_check_numerics_ops",
     "all_variables",
     "arg_max",
     "arg_min",
@@ -27,11 +28,11 @@ __all__ = [
     "is_tensor",
     "moving_average_variables",
     "op_scope",
-    "report_uninitialized_variables",
-    "sparse_to_dense",
     "tables_initializer",
     "variable_op_scope",
 ]
+
+T = TypeVar("T")
 
 all_variables = variables.global_variables
 get_static_value = ops.constant_value
@@ -79,7 +80,7 @@ def moving_average_variables(scope: str | None = None) -> list[Variable]:
 
 
 def tables_initializer(name: str = "init_all_tables") -> Operation:
-    """An op that runs those in `GraphKeys.TABLE_INITIALIZERS`, of which slimlite adds none."""
+    """An op that runs those in `GraphKeys.TABLE_INITIALIZERS`."""
     return ops.group(graph.get_collection(GraphKeys.TABLE_INITIALIZERS), name=name)
 
 
@@ -112,40 +113,19 @@ def is_numeric_tensor(tensor: object) -> bool:
     return isinstance(tensor, Tensor) and tensor.dtype.numpy.kind in "iufc"
 
 
-def report_uninitialized_variables(
-    var_list: Iterable[Variable] | None = None, name: str = "report_uninitialized_variables"
-) -> Tensor:
-    """The names of those variables, by default all the global and local ones, that lack values."""
-    every = variables.global_variables() + variables.local_variables()
-    listed = every if var_list is None else list(var_list)
-    with graph.name_scope(name):
-        names = ops.constant([each.op.name for each in listed], "string")
-        if not listed:
-            return names
-        ready = array.stack([ops.is_variable_initialized(each) for each in listed])
-        return array.boolean_mask(names, ~ready)
+def add_check_numerics_ops() -> Operation:
+    """An op that runs `check_numerics` on every float tensor of the default graph."""
+    checks: list[Tensor] = []
+    for op in graph.get_default_graph().get_operations():
+        for y in op.outputs:
+            if y.dtype.is_floating and op.guard:
+                raise ValueError(f"add_check_numerics_ops cannot check {y.name}, within a cond.")
+            if y.dtype.is_floating:
+                with graph.control_dependencies(checks[-1:]):  # So the first fault is reported.
+                    checks.append(ops.check_numerics(y, y.name))
+    return ops.group(checks[-1:])
 
 
-def sparse_to_dense(
-    sparse_indices: TensorLike,
-    output_shape: TensorLike,
-    sparse_values: TensorLike,
-    default_value: TensorLike = 0,
-    validate_indices: bool = True,
-    name: str | None = None,
-) -> Tensor:
-    """A tensor that holds the values at these indices, and `default_value` elsewhere.
-
-    `validate_indices` is a hint with no effect: the indices may be in any order, and the last of
-    equal ones counts.
-    """
-    with graph.name_scope(name, "SparseToDense", [sparse_indices, sparse_values]):
-        shape = array.cast(output_shape, "int32")
-        indices = array.reshape(array.cast(sparse_indices, "int32"), [-1, array.size(shape)])
-        values = ops.convert_to_tensor(sparse_values)
-        default = ops.convert_to_tensor(default_value, dtype_hint=values.dtype)
-        return array.tensor_scatter_update(
-            array.fill(shape, default),
-            indices,
-            array.broadcast_to(values, array.shape(indices)[:1]),
-        )
+def outside_compilation(computation: Callable[..., T], *args: Any, **kwargs: Any) -> T:
+    """Call a function. TensorFlow does no more than that where there is no TPU."""
+    return computation(*args, **kwargs)

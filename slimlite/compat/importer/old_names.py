@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import collections
 import collections.abc
+import ctypes
+import gc
 import inspect
 import math
 import time
@@ -64,3 +66,9 @@ def restore_old_names() -> None:
     for module, names in OLD_NAMES.items():
         for name, value in names.items():
             vars(module).setdefault(name, value)
+    if "tostring" not in vars(np.ndarray):
+        # Most scripts that write records call it. A type written in C refuses `setattr`, so its
+        # dict is reached through the read-only view of it.
+        (members,) = gc.get_referents(vars(np.ndarray))
+        members["tostring"] = np.ndarray.tobytes
+        ctypes.pythonapi.PyType_Modified(ctypes.py_object(np.ndarray))

@@ -170,10 +170,16 @@ def _named(function: Function, name: str, doc: str) -> Function:
     return function
 
 
-def unary(name: str, kind: type[Elementwise]) -> Unary:
-    """The public function for an op of one input."""
+def unary(name: str, kind: type[Elementwise], sparse: bool = False) -> Unary:
+    """The public function for an op of one input. One that keeps zeros may take a sparse one."""
     op = kind()
-    return _named(lambda x, name=None: op(x, name=name), name, f"{op.type} of each element.")
+
+    def function(x: TensorLike, name: str | None = None) -> Tensor:
+        if sparse and hasattr(x, "map_values"):
+            return x.map_values(functools.partial(op, name=name))  # type: ignore[no-any-return]
+        return op(x, name=name)
+
+    return _named(function, name, f"{op.type} of each element.")
 
 
 def binary(name: str, kind: type[Elementwise]) -> Binary:
@@ -292,10 +298,10 @@ GreaterEqual = define("GreaterEqual", "x y", np.greater_equal, REALS)
 LogicalAnd = define("LogicalAnd", "x y", np.logical_and, BOOLS)
 LogicalOr = define("LogicalOr", "x y", np.logical_or, BOOLS)
 
-negative: Unary = unary("negative", Neg)
-abs_: Unary = unary("abs", Abs)
-square: Unary = unary("square", Square)
-sqrt: Unary = unary("sqrt", Sqrt)
+negative: Unary = unary("negative", Neg, sparse=True)
+abs_: Unary = unary("abs", Abs, sparse=True)
+square: Unary = unary("square", Square, sparse=True)
+sqrt: Unary = unary("sqrt", Sqrt, sparse=True)
 rsqrt: Unary = unary("rsqrt", Rsqrt)
 reciprocal: Unary = unary("reciprocal", Reciprocal)
 exp: Unary = unary("exp", Exp)
@@ -303,10 +309,10 @@ log: Unary = unary("log", Log)
 log1p: Unary = unary("log1p", Log1p)
 sin: Unary = unary("sin", Sin)
 cos: Unary = unary("cos", Cos)
-tanh: Unary = unary("tanh", Tanh)
+tanh: Unary = unary("tanh", Tanh, sparse=True)
 sigmoid: Unary = unary("sigmoid", Sigmoid)
-erf: Unary = unary("erf", Erf)
-sign: Unary = unary("sign", Sign)
+erf: Unary = unary("erf", Erf, sparse=True)
+sign: Unary = unary("sign", Sign, sparse=True)
 floor: Unary = unary("floor", Floor)
 ceil: Unary = unary("ceil", Ceil)
 _round: Unary = unary("round", Round)

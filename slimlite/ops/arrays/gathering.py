@@ -1,23 +1,19 @@
-"""Masking, partitioning, rolling and repeating: gathers at computed indices."""
+"""Masking, rolling and repeating: gathers at computed indices."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
 
 import numpy as np
 
 from slimlite.graph import Tensor, TensorLike, control_dependencies, name_scope
 from slimlite.graph.sizes import normalize_axis
-from slimlite.ops.arithmetic import cumulative, elementwise, norms, ordering, reductions, segments
+from slimlite.ops.arithmetic import cumulative, elementwise, norms, ordering, reductions
 from slimlite.ops.arrays import filling, indexing, joining, reshaping, scattering, selection
-from slimlite.ops.base import convert_to_tensor, convert_together, either, static_ints
+from slimlite.ops.base import convert_to_tensor, convert_together, declare, either, static_ints
 from slimlite.ops.core import sources
 from slimlite.ops.flow import checks, dependencies
 
 __all__ = [
     "boolean_mask",
-    "dynamic_partition",
-    "dynamic_stitch",
     "embedding_lookup",
     "repeat",
     "reverse_sequence",
@@ -44,39 +40,7 @@ def boolean_mask(
         return indexing.gather(x, places, axis=first)
 
 
-def dynamic_partition(
-    data: TensorLike, partitions: TensorLike, num_partitions: int, name: str | None = None
-) -> list[Tensor]:
-    """The rows of `data` that have each partition number, as a list."""
-    with name_scope(name, "DynamicPartition", [data, partitions]):
-        data, numbers = convert_to_tensor(data), convert_to_tensor(partitions)
-        if numbers.sizes is not None:
-            data.shape[: len(numbers.sizes)].assert_is_compatible_with(numbers.shape)
-        inside = checks.assert_non_negative(numbers), checks.assert_less(numbers, num_partitions)
-        with control_dependencies(inside):
-            numbers = sources.identity(numbers)
-        masks = (elementwise.equal(numbers, each) for each in range(num_partitions))
-        return [scattering.gather_nd(data, selection.where(mask)) for mask in masks]
-
-
-def dynamic_stitch(
-    indices: Sequence[TensorLike], data: Sequence[TensorLike], name: str | None = None
-) -> Tensor:
-    """One tensor with each row of `data` at its index. Where indices repeat, the last wins."""
-    if len(indices) != len(data):
-        raise ValueError(f"dynamic_stitch got {len(indices)} indices for {len(data)} tensors.")
-    with name_scope(name, "DynamicStitch", [*indices, *data]) as scope:
-        indices, data = convert_together(indices, "int32"), convert_together(data)
-        places = joining.concat([reshaping.reshape(each, [-1]) for each in indices], 0)
-        places = dependencies.with_dependencies([checks.assert_non_negative(places)], places)
-        rest = sources.shape(data[0])[sources.rank(indices[0]) :]
-        sizes = (joining.concat([[sources.size(each)], rest], 0) for each in indices)
-        rows = joining.concat([reshaping.reshape(x, each) for x, each in zip(data, sizes)], 0)
-        length = elementwise.maximum(reductions.reduce_max(places) + 1, 0)
-        last = segments.unsorted_segment_max(filling.range_(sources.size(places)), places, length)
-        return sources.identity(indexing.rows_or_zeros(rows, last), name=scope)
-
-
+@declare("Roll(input: T, shift: Tshift, axis: Taxis) -> output: T")
 def roll(input: TensorLike, shift: TensorLike, axis: TensorLike, name: str | None = None) -> Tensor:
     """Shift elements along axes. Those that pass the end come back at the start."""
     axes = static_ints(axis, "axis")
@@ -105,6 +69,10 @@ def repeat(
         return indexing.gather(x, places, axis=axis)
 
 
+@declare(
+    "ReverseSequence(input: T, seq_lengths: Tlen; seq_dim: int, batch_dim=0, Tlen=int64) -> "
+    "output: T"
+)
 def reverse_sequence(
     input: TensorLike,
     seq_lengths: TensorLike,

@@ -97,6 +97,7 @@ def sequence_mask(
         return sources.cast(places < sources.cast(lengths, places.dtype)[..., None], dtype)
 
 
+@declare("UnravelIndex(indices: Tidx, dims: Tidx; Tidx=int32) -> output: Tidx")
 def unravel_index(indices: TensorLike, dims: TensorLike, name: str | None = None) -> Tensor:
     """The coordinates of flat indices in an array of shape `dims`, with a row for each axis."""
     with name_scope(name, "UnravelIndex", [indices, dims]) as scope:

@@ -10,7 +10,7 @@ import numpy as np
 from slimlite.graph import Tensor, TensorLike, name_scope
 from slimlite.ops.arithmetic import elementwise, reductions
 from slimlite.ops.arrays import filling, grids, indexing, joining, reshaping, selection
-from slimlite.ops.base import convert_to_tensor, convert_together
+from slimlite.ops.base import convert_to_tensor, convert_together, declare
 from slimlite.ops.core import sources
 from slimlite.ops.core.conversion import holds_tensors
 
@@ -63,6 +63,7 @@ def adjoint(matrix: TensorLike, name: str | None = None) -> Tensor:
     return matrix_transpose(matrix, name or "adjoint", conjugate=True)
 
 
+@declare("MatrixBandPart(input: T, num_lower: Tindex, num_upper: Tindex; Tindex=int64) -> band: T")
 def matrix_band_part(
     input: TensorLike, num_lower: TensorLike, num_upper: TensorLike, name: str | None = None
 ) -> Tensor:
@@ -74,6 +75,7 @@ def matrix_band_part(
         return selection.where_v2(kept, x, 0, name=scope)
 
 
+@declare("MatrixDiag(diagonal: T) -> output: T")
 def matrix_diag(
     diagonal: TensorLike,
     name: str | None = "diag",
@@ -90,6 +92,7 @@ def matrix_diag(
         return selection.where_v2(on, x[..., None], padding_value, name=scope)
 
 
+@declare("MatrixDiagPart(input: T) -> diagonal: T")
 def matrix_diag_part(
     input: TensorLike, name: str | None = "diag_part", k: int = 0, padding_value: int = 0
 ) -> Tensor:
@@ -103,6 +106,7 @@ def matrix_diag_part(
         return indexing.gather(flat, places, axis=-1, name=scope)
 
 
+@declare("MatrixSetDiag(input: T, diagonal: T) -> output: T")
 def matrix_set_diag(
     input: TensorLike, diagonal: TensorLike, name: str | None = "set_diag", k: int = 0
 ) -> Tensor:
@@ -123,6 +127,7 @@ def trace(x: TensorLike, name: str | None = None) -> Tensor:
         return reductions.reduce_sum(matrix_diag_part(x), -1, name=scope)
 
 
+@declare("Diag(diagonal: T) -> output: T")
 def tensor_diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
     """A tensor of twice the rank, with `diagonal[i, j]` at `[i, j, i, j]` and zeros elsewhere."""
     with name_scope(name, "Diag", [diagonal]) as scope:
@@ -130,6 +135,7 @@ def tensor_diag(diagonal: TensorLike, name: str | None = None) -> Tensor:
         return reshaping.reshape(matrix_diag(reshaping.reshape(diagonal, [-1])), sizes, name=scope)
 
 
+@declare("DiagPart(input: T) -> diagonal: T")
 def tensor_diag_part(input: TensorLike, name: str | None = None) -> Tensor:
     """The reverse of `tensor_diag`."""
     with name_scope(name, "DiagPart", [input]) as scope:

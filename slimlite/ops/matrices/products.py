@@ -126,6 +126,7 @@ def matvec(
         return reshaping.squeeze(matmul(a, b[..., None], transpose_a, adjoint_a=adjoint_a), -1)
 
 
+@declare("Cross(a: T, b: T) -> product: T")
 def cross(a: TensorLike, b: TensorLike, name: str | None = None) -> Tensor:
     """The cross product of the 3-vectors along the last axis."""
     with name_scope(name, "Cross", [a, b]) as scope:

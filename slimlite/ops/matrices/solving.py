@@ -151,6 +151,7 @@ def matrix_solve(
     return MatrixSolve(bool(adjoint))(matrix, rhs, name=name)
 
 
+@declare("MatrixTriangularSolve(matrix: T, rhs: T; lower=True, adjoint=False) -> output: T")
 def matrix_triangular_solve(
     matrix: TensorLike,
     rhs: TensorLike,

@@ -131,9 +131,13 @@ class Elu(Op):
     def compute(self, x: Array) -> Array:
         return pointwise.CURVES["Elu"](x)
 
+    @staticmethod
+    def backward(dy: Tensor, y: Tensor) -> Tensor:
+        """The gradient, from the output."""
+        return selection.where_v2(y < 0, dy * (y + 1), dy)
+
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        (y,) = op.outputs
-        return [selection.where_v2(y < 0, dy * (y + 1), dy)]
+        return [self.backward(dy, op.outputs[0])]
 
 
 def elu(features: TensorLike, name: str | None = None) -> Tensor:
@@ -271,9 +275,13 @@ class Selu(Op):
     def compute(self, x: Array) -> Any:
         return self.scale * np.where(x < 0, self.alpha * np.expm1(x), x)
 
+    @classmethod
+    def backward(cls, dy: Tensor, y: Tensor) -> Tensor:
+        """The gradient, from the output."""
+        return dy * selection.where_v2(y < 0, y + cls.scale * cls.alpha, cls.scale)
+
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
-        (y,) = op.outputs
-        return [dy * selection.where_v2(y < 0, y + self.scale * self.alpha, self.scale)]
+        return [self.backward(dy, op.outputs[0])]
 
 
 def selu(features: TensorLike, name: str | None = None) -> Tensor:

@@ -96,6 +96,10 @@ def extract_image_patches(
     return extract_patches(images, sizes, strides, rates, padding, name)
 
 
+@declare(
+    "Dilation2D(input: T, filter: T; strides: list(int), rates: list(int), padding: string) -> "
+    "output: T"
+)
 def dilation2d(
     input: TensorLike,
     filter: TensorLike = None,

@@ -12,7 +12,7 @@ from slimlite.graph.sizes import compatible
 from slimlite.ops.arithmetic import elementwise, reductions, special, statistics
 from slimlite.ops.arrays import joining, reshaping
 from slimlite.ops.arrays.selection import where_v2
-from slimlite.ops.base import constant, constant_value, convert_to_tensor
+from slimlite.ops.base import constant, constant_value, convert_to_tensor, declare
 from slimlite.ops.core import sources
 from slimlite.ops.stateful.random import random_uniform
 
@@ -165,6 +165,7 @@ def _saturation(chroma: Tensor, value: Tensor) -> Tensor:
     return special.div_no_nan(chroma, elementwise.maximum(value, 0))
 
 
+@declare("RGBToHSV(images: T; T=float32) -> output: T")
 def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
     """Hue, saturation and value, each in `[0, 1]` for floats in that range."""
     with name_scope(name, "RGBToHSV", [images]) as scope:
@@ -172,6 +173,7 @@ def rgb_to_hsv(images: TensorLike, name: str | None = None) -> Tensor:
         return joining.concat([hue, _saturation(chroma, value), value], -1, name=scope)
 
 
+@declare("HSVToRGB(images: T; T=float32) -> output: T")
 def hsv_to_rgb(images: TensorLike, name: str | None = None) -> Tensor:
     """The reverse of `rgb_to_hsv`."""
     with name_scope(name, "HSVToRGB", [images]) as scope:
@@ -184,6 +186,7 @@ def adjust_brightness(image: TensorLike, delta: TensorLike) -> Tensor:
     return _in_floats(lambda x: x + sources.cast(delta, x.dtype), image, "adjust_brightness")
 
 
+@declare("AdjustContrastv2(images: T, contrast_factor: float32; T=float32) -> output: T")
 def adjust_contrast(images: TensorLike, contrast_factor: TensorLike) -> Tensor:
     """Scale each channel's distance from its mean."""
 
@@ -202,6 +205,7 @@ def adjust_gamma(image: TensorLike, gamma: TensorLike = 1, gain: TensorLike = 1)
     return _in_floats(lambda x: x**gamma * gain, image, "adjust_gamma")
 
 
+@declare("AdjustHue(images: T, delta: float32; T=float32) -> output: T")
 def adjust_hue(image: TensorLike, delta: TensorLike, name: str | None = None) -> Tensor:
     """Turn the hue of an RGB image by `delta` full turns."""
 
@@ -212,6 +216,7 @@ def adjust_hue(image: TensorLike, delta: TensorLike, name: str | None = None) ->
     return _in_floats(change, image, name or "adjust_hue")
 
 
+@declare("AdjustSaturation(images: T, scale: float32; T=float32) -> output: T")
 def adjust_saturation(
     image: TensorLike, saturation_factor: TensorLike, name: str | None = None
 ) -> Tensor:

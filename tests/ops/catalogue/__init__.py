@@ -3,9 +3,8 @@
 After adding or changing a row, run `tests/ops/record.py`.
 """
 
-from tests.ops.catalogue import arithmetic, arrays, flow, images, matrices, networks
+from tests.ops.catalogue import arithmetic, arrays, flow, images, matrices, networks, node_types
 from tests.ops.catalogue.rows import numbered
 
-ROWS = numbered(
-    row for family in (arithmetic, arrays, flow, images, matrices, networks) for row in family.ROWS
-)
+FAMILIES = arithmetic, arrays, flow, images, matrices, networks, node_types
+ROWS = numbered(row for family in FAMILIES for row in family.ROWS)

@@ -152,4 +152,25 @@ DETECTION = [
     ],
 ]
 
-ROWS = [*RESIZING, *CROPPING, *COLOURS, *QUALITY, *DETECTION]
+SKEW = [[0.9, 0.2, -0.43, -0.1, 1.1, 0.37, 0.02, -0.03]]
+WARPING = [
+    row.renamed().unlike(gradients="TensorFlow's warps back, which only approximates it.")
+    for method in ("NEAREST", "BILINEAR")
+    for row in [
+        op("contrib.image.transform", BATCH, SKEW, method, [4, 3]),
+        op("contrib.image.transform", pixels(3, 4), SKEW[0], method),
+        op("contrib.image.rotate", BATCH, [0.4, -2.0], method),
+        op("contrib.image.translate", IMAGE, [1.5, -0.75], method),
+    ]
+]
+MATCHING = [
+    row.renamed()
+    for row in [
+        op("contrib.image.bipartite_match", unit(4, 3), -1.0),
+        op("contrib.image.bipartite_match", unit(3, 5), 2.0),
+        op("contrib.image.bipartite_match", unit(4, 4), 4.0, top_k=2),
+        op("contrib.image.bipartite_match", unit(2, 3), 0.0),
+    ]
+]
+
+ROWS = [*RESIZING, *CROPPING, *COLOURS, *QUALITY, *DETECTION, *WARPING, *MATCHING]

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import importlib
 import zlib
 
 import numpy as np
@@ -88,6 +89,8 @@ class Row:
         return self.unlike(names="TensorFlow's is an accident of how it composes the op.")
 
     def resolve(self, tf):
+        if self.path.startswith("contrib") and not hasattr(tf, "contrib"):
+            tf = importlib.import_module("tensorflow")  # Its compat.v1 has no contrib.
         return functools.reduce(getattr, self.path.split("."), tf)
 
     def arguments(self, tensor_for):

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from slimlite import ops
-from slimlite._members import LackingMemberError
+from slimlite._members import LackingMemberError, lacks
 from slimlite.compat.adapters.testing.array_assertions import ArrayAssertions
 from slimlite.graph import Graph, reset_default_graph
 from slimlite.runtime import Session, get_default_session
@@ -66,6 +66,9 @@ class CheckedThread(threading.Thread):
             raise AssertionError("A checked thread was not joined.")
 
 
+@lacks("assertDeviceEqual", "Everything runs on the CPU, and ops do not record devices.")
+@lacks("assertProtoEqualsVersion", "Use assertProtoEquals.")
+@lacks("captureWritesToStream", "Use contextlib.redirect_stderr.")
 class TestCase(ArrayAssertions):
     """A `unittest.TestCase` for graphs.
 

@@ -20,6 +20,8 @@ _REGULARIZERS = ".variables.regularizers"
 _OPS = (".ops", ".ops.array", ".ops.math", _GENERAL)
 _PICTURES = ".ops.vision.codecs"
 _FILES = ".ops.stateful.files"
+_MNIST = f"{_ADAPTERS}.mnist"
+_PROFILER = f"{_ADAPTERS}.profiler"
 _TESTING = f"{_ADAPTERS}.testing"
 _SNAKE = f"{_ADAPTERS}.generated"
 _CORE = (".graph", ".graph.dtypes", *_OPS, ".runtime", ".variables", _HINTS, _FILES)
@@ -82,13 +84,16 @@ _PUBLIC: Table = {
     ),
     "app": Contents(run=f"{_ADAPTERS}.app:run"),
     "app.flags": "tensorflow.flags",
+    "bitwise": Contents(".ops.arithmetic.bitwise"),
     "compat": Contents(
         f"{_ADAPTERS}.text",
         dimension_at_index="tensorflow:dimension_at_index",
         dimension_value="tensorflow:dimension_value",
     ),
     "compat.v1": "tensorflow",
-    "compat.v2": Contents(),
+    "compat.v2": Contents("tensorflow", only="executing_eagerly init_scope"),
+    **{f"compat.v2.{x}": f"tensorflow.{x}" for x in ("bitwise", "config", "dtypes", "errors")},
+    "compat.v2.nn": Contents(f"{_ADAPTERS}.v2"),
     "config": Contents(_HINTS, only="set_soft_device_placement"),
     "config.experimental": Contents(
         _HINTS,
@@ -106,9 +111,11 @@ _PUBLIC: Table = {
         OutOfRangeError PermissionDeniedError ResourceExhaustedError UnauthenticatedError
         UnavailableError UnimplementedError UnknownError""",
     ),
+    **dict.fromkeys(["examples", "examples.tutorials", "examples.tutorials.mnist"], Contents()),
+    "examples.tutorials.mnist.input_data": Contents(_MNIST, only="read_data_sets"),
     "flags": Contents(f"{_ADAPTERS}.flags"),
     "gfile": Contents(f"{_ADAPTERS}.gfile"),
-    "image": Contents(".ops.image", *_OPS, _PICTURES, only=known.IMAGE),
+    "image": Contents(".ops.image", *_OPS, _PICTURES, ".ops.vision.jpeg_quality", only=known.IMAGE),
     "initializers": Contents(
         f"{_ADAPTERS}.initializers",
         global_variables="tensorflow:global_variables_initializer",
@@ -129,6 +136,9 @@ _PUBLIC: Table = {
     "metrics": Contents(".compat.v1.metrics"),
     "nest": Contents(f"{_ADAPTERS}.nest"),
     "nn": Contents(".ops.nn", *_OPS, only=known.NN),
+    "profiler": Contents(
+        _PROFILER, only="GraphNodeProto MultiGraphNodeProto ProfileOptionBuilder profile"
+    ),
     "pywrap_tensorflow": "tensorflow.python.pywrap_tensorflow",
     "random": Contents(
         *_OPS,
@@ -139,7 +149,8 @@ _PUBLIC: Table = {
         shuffle="tensorflow:random_shuffle",
         uniform="tensorflow:random_uniform",
     ),
-    "raw_ops": Contents(f"{_ADAPTERS}.raw_ops"),
+    "raw_ops": Contents(f"{_ADAPTERS}.raw_ops", f"{_ADAPTERS}.op_types"),
+    "resource_loader": Contents(f"{_ADAPTERS}.resource_loader"),
     "summary": Contents(
         ".compat.v1.summary",
         ".training.summary.events",
@@ -190,8 +201,17 @@ _PRIVATE: Table = {
         functional_ops gen_array_ops gen_math_ops gradients gradients_impl histogram_ops linalg_ops
         logging_ops map_fn math_ops random_ops script_ops special_math_ops standard_ops state_ops
         template tensor_array_ops variable_scope variables""",
-        Contents("tensorflow", *_OPS, f"{_ADAPTERS}.branches", VariableV1=".variables:Variable"),
+        Contents(
+            "tensorflow",
+            *_OPS,
+            f"{_ADAPTERS}.branches",
+            VariableV1=".variables:Variable",
+            mul="tensorflow:multiply",
+            neg="tensorflow:negative",
+            sub="tensorflow:subtract",
+        ),
     ),
+    "ops.bitwise_ops": "tensorflow.bitwise",
     **each("ops", "gen_image_ops image_ops image_ops_impl", Contents("tensorflow.image", _SNAKE)),
     **each("ops", "gen_nn_ops nn nn_impl nn_ops", Contents("tensorflow.nn", _SNAKE)),
     "ops.gradient_checker": Contents(f"{_TESTING}.gradients"),
@@ -207,7 +227,10 @@ _PRIVATE: Table = {
     "platform.flags": "tensorflow.flags",
     "platform.gfile": "tensorflow.gfile",
     "platform.googletest": Contents("tensorflow.test", GetTempDir=f"{_TESTING}:get_temp_dir"),
+    "platform.resource_loader": "tensorflow.resource_loader",
     "platform.test": "tensorflow.test",
+    "profiler": Contents(),
+    **each("profiler", "model_analyzer option_builder profiler", "tensorflow.profiler"),
     "platform.tf_logging": "tensorflow.logging",
     "pywrap_tensorflow": Contents("tensorflow.train", only="NewCheckpointReader"),
     "summary.summary": "tensorflow.summary",
@@ -236,11 +259,24 @@ _CONTRIBUTED: Table = {
     "framework.python.ops": Contents(*_FRAMEWORK, only=known.FRAMEWORK, shadows=True),
     "framework.python.ops.arg_scope": "tf_slim.ops.arg_scope",
     "framework.python.ops.variables": "tf_slim.ops.variables",
+    "image": Contents(".ops.vision.transforms", ".ops.vision.matching"),
+    **each("image", "image_ops ops python", "tensorflow.contrib.image"),
     "layers": Contents(*_SLIM_LAYERS, only=known.LAYERS),
     "layers.python.layers": "tf_slim.layers",
+    **dict.fromkeys(["learn", "learn.python", "learn.python.learn"], Contents()),
+    "learn.python.learn.datasets": Contents(),
+    "learn.python.learn.datasets.base": Contents(_MNIST, only="Datasets"),
+    "learn.python.learn.datasets.mnist": Contents(_MNIST),
     "losses": "tf_slim.losses",
     "metrics": "tf_slim.metrics",
+    "opt": Contents(".training.optimizers.averaging"),
     "slim": "tf_slim",
+    "tfprof": Contents(),
+    "tfprof.model_analyzer": Contents(
+        _PROFILER,
+        only="FLOAT_OPS_OPTIONS TRAINABLE_VARS_PARAMS_STAT_OPTIONS print_model_analysis",
+    ),
+    "tpu": Contents(outside_compilation=f"{_GENERAL}:outside_compilation"),
     "training": Contents(f"{_ADAPTERS}.hparams", "tf_slim.training.evaluation"),
     "util": Contents(".ops", only="constant_value"),
 }
@@ -333,23 +369,12 @@ TABLES = {
 
 MENTIONED = [
     "tensorflow.RaggedTensor",
-    "tensorflow.SparseTensor",
-    "tensorflow.SparseTensorValue",
-    "tensorflow.contrib.learn",
+    "tensorflow.bfloat16",
     "tensorflow.contrib.quantize",
     "tensorflow.contrib.rnn",
-    "tensorflow.contrib.tpu",
     "tensorflow.keras",
     "tensorflow.nn.rnn_cell",
     "tensorflow.python.ops.variables.PartitionedVariable",
-    "tf_slim.data_decoder",
-    "tf_slim.data_provider",
-    "tf_slim.dataset",
-    "tf_slim.dataset_data_provider",
-    "tf_slim.parallel_reader",
-    "tf_slim.prefetch_queue",
-    "tf_slim.queues",
-    "tf_slim.tfexample_decoder",
 ]
 """Lacking things that programs merely mention: for `isinstance`, or to name them anew.
 
