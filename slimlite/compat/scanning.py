@@ -17,11 +17,7 @@ from slimlite.compat.importer.modules import ROOTS, module_at
 
 __all__ = ["Finding", "has", "scan"]
 
-_LACKING_METHODS = {
-    "as_graph_def": "tensorflow.Graph",
-    "export_meta_graph": "tensorflow.train.Saver",
-    "gradient_override_map": "tensorflow.Graph",
-}
+_LACKING_METHODS = {"gradient_override_map": "tensorflow.Graph"}
 # Keywords that are refused unless they have this value.
 _ONLY_VALUES = {
     **dict.fromkeys(["partitioner", "run_metadata", "session_manager", "sync_optimizer"]),
@@ -46,7 +42,7 @@ class Finding(NamedTuple):
 def has(path: str) -> bool:
     """Whether slimlite has the thing with this dotted name.
 
-    >>> has("tensorflow.contrib.slim.conv2d"), has("tensorflow.data.Dataset")
+    >>> has("tensorflow.contrib.slim.conv2d"), has("tensorflow.keras.Model")
     (True, False)
     """
     return not isinstance(_found(path), Placeholder)
@@ -63,8 +59,6 @@ def _found(path: str) -> object:
         module = module_at(".".join([root, *names[:place]]))
         inner = not isinstance(module, Placeholder) and place < len(names)
         found = module if inner else getattr(found, name, module)
-        if isinstance(found, Placeholder):
-            break
     return found
 
 

@@ -177,3 +177,59 @@ def pictures(tf, slim, x):
         // 4,
         tf.stack([tf.image.is_jpeg(jpeg), tf.image.is_jpeg(png)]),
     ]
+
+
+def counted(tf, options, cmd="scope", **changes):
+    return tf.profiler.profile(cmd=cmd, options={**options, "output": "none", **changes})
+
+
+def tree(node):
+    """Numbers that change if a profile's names, order or counts do."""
+    own = [len(node.name), node.total_parameters, node.total_float_ops]
+    return own + [number for child in node.children for number in tree(child)]
+
+
+@idiom
+def counting_parameters(tf, slim, x):
+    with tf.variable_scope("outer"):
+        y = tf.layers.batch_normalization(tf.layers.conv2d(x, 4, 3, name="first"))
+    tf.layers.conv2d(y, 2, 1, name="last")
+    options = tf.profiler.ProfileOptionBuilder.trainable_variables_parameter()
+    changes = [
+        {},
+        {"order_by": "params"},
+        {"min_params": 5},
+        {"max_depth": 2},
+        {"max_depth": 1, "account_displayed_op_only": False},
+        {"hide_name_regexes": [".*bias"]},
+        {"show_name_regexes": [".*kernel"], "account_displayed_op_only": False},
+        {"start_name_regexes": ["outer/first"]},
+        {"trim_name_regexes": ["outer/first"]},
+    ]
+    return [tf.constant(tree(counted(tf, options, **each))) for each in changes]
+
+
+@idiom
+def counting_operations(tf, slim, x):
+    window = {"ksize": [1, 2, 3, 1], "strides": [1, 2, 1, 1], "padding": "VALID"}
+    options, totals = tf.profiler.ProfileOptionBuilder.float_operation(), []
+    for build in [
+        lambda x, w: [x - 1, x * x, x / 2, -x, x**2, x > 0, tf.add(x, x), tf.exp(x)],
+        lambda x, w: [tf.rsqrt(x), tf.squared_difference(x, 1), tf.log(x), tf.add_n([x] * 3)],
+        lambda x, w: [tf.reduce_mean(x, 1), tf.reduce_sum(x, 2), tf.argmax(x), tf.nn.l2_loss(x)],
+        lambda x, w: [tf.nn.softmax(x), tf.nn.bias_add(x, [0.0] * 3), tf.nn.relu(x)],
+        lambda x, w: [tf.matmul(x[0, 0], w[0, 0]), tf.matmul(x, x, transpose_a=True)],
+        lambda x, w: tf.gradients(tf.nn.conv2d(x, w, [1, 2, 2, 1], "SAME"), [x, w]),
+        lambda x, w: tf.nn.depthwise_conv2d(x, w, [1] * 4, "VALID"),
+        lambda x, w: tf.nn.conv3d(x[None], w[None], [1] * 5, "VALID"),
+        lambda x, w: tf.gradients(tf.nn.avg_pool(x, **window), x),
+        lambda x, w: tf.gradients(tf.nn.max_pool(x, **window), x),
+        lambda x, w: tf.nn.conv2d(tf.placeholder(tf.float32, [None, 6, 6, 3]), w, 1, "SAME"),
+    ]:
+        with tf.Graph().as_default():
+            build(
+                tf.placeholder(tf.float32, [2, 6, 6, 3]), tf.placeholder(tf.float32, [3, 2, 3, 4])
+            )
+            totals.append([counted(tf, options).total_float_ops])
+            totals.append(sorted(set(tree(counted(tf, options, "op", order_by="name"))[2::3])))
+    return [tf.constant(each) for each in totals]

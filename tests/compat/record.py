@@ -5,10 +5,12 @@ from pathlib import Path
 
 MODULES = [
     "app",
+    "bitwise",
     "compat",
     "config",
     "config.experimental",
     "contrib.framework",
+    "contrib.opt",
     "contrib.training",
     "errors",
     "flags",
@@ -20,7 +22,9 @@ MODULES = [
     "logging",
     "losses",
     "metrics",
+    "profiler",
     "random",
+    "resource_loader",
     "summary",
     "test",
     "train",

@@ -103,3 +103,48 @@ def test_the_checkpoint_reader_gives_tensorflows_types(tmp_path):
     assert reader.get_variable_to_dtype_map()["v"] is tf.float32
     assert [type(reader.get_tensor(name)) for name in "vsn"] == [np.ndarray, bytes, np.int32]
     assert type(tf.train.load_variable(tmp_path, "s:0")) is bytes
+
+
+def test_the_profiler_prints_its_tree_or_writes_it(capsys, tmp_path):
+    tf.layers.dense(tf.placeholder(tf.float32, [None, 500]), 3, name="fc")
+    builder = tf.profiler.ProfileOptionBuilder
+    assert tf.profiler.profile().total_parameters == 1503
+    text = capsys.readouterr().out
+    assert "  fc (--/1.50k params)\n    fc/bias (3/3 params)" in text
+    to_file = builder(builder.trainable_variables_parameter()).with_file_output(tmp_path / "a.txt")
+    tf.profiler.profile(options=to_file.build())
+    assert (tmp_path / "a.txt").read_text().strip() == text.strip()
+    tf.profiler.profile(options=builder.float_operation())
+    assert "2 ops no flops stats due to incomplete shapes" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("option", [{"select": ["micros"]}, {"min_bytes": 1}, {"output": "pprof:"}])
+def test_the_profiler_refuses_what_needs_a_traced_run(option):
+    with pytest.raises(tf.errors.UnimplementedError, match=next(iter(option))):
+        tf.profiler.profile(options=option)
+
+
+def test_checking_every_op_names_the_first_that_goes_wrong():
+    x = tf.placeholder(tf.float32, [])
+    y = tf.sqrt(tf.log(x, name="culprit"))
+    check = tf.add_check_numerics_ops()
+    assert tf.Session().run([y, check], {x: 1})[0] == 0
+    with pytest.raises(tf.errors.InvalidArgumentError, match="culprit:0"):
+        tf.Session().run(check, {x: -1})
+
+
+def test_the_swapping_saver_stores_averages_under_the_variables_names(tmp_path):
+    v = tf.Variable(8.0, name="v")
+    optimizer = tf.contrib.opt.MovingAverageOptimizer(tf.train.GradientDescentOptimizer(4), 0.75)
+    step = optimizer.minimize(v * 1)
+    with pytest.raises(ValueError, match="needs v/ExponentialMovingAverage too"):
+        optimizer.swapping_saver([v])
+    with tf.Session() as session:
+        session.run(tf.global_variables_initializer())
+        session.run(step)
+        path = optimizer.swapping_saver().save(session, tmp_path / "model")
+    assert [tf.train.load_variable(path, x) for x in ("v", "v/ExponentialMovingAverage")] == [7, 4]
+
+
+def test_resources_lie_beside_the_caller():
+    assert tf.resource_loader.get_path_to_datafile("test_adapters.py") == __file__

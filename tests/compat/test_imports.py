@@ -16,6 +16,7 @@ from slimlite.compat import v1 as tf
 from slimlite.compat.importer.lacking import Placeholder
 from slimlite.compat.importer.modules import module_at
 from slimlite.compat.importer.paths import MENTIONED, PATHS
+from slimlite.compat.scanning import has
 from slimlite.errors import UnimplementedError
 
 NAMES = json.loads(Path(__file__).with_name("names.json").read_text())
@@ -204,3 +205,16 @@ def test_nothing_is_an_instance_of_what_is_lacking():
 def test_the_error_gives_a_remedy(expression, message):
     with pytest.raises(AttributeError, match=message):
         eval(expression)
+
+
+def test_a_few_things_are_found_within_what_is_lacking(installed):
+    names = executed(
+        "from tensorflow.contrib.learn.python.learn.datasets.mnist import read_data_sets\n"
+        "from tensorflow.contrib import tpu\n"
+        "import tensorflow as tf\n"
+        "y = tf.keras.layers.MaxPooling2D([2, 3], name='pool')(tf.ones([1, 4, 6, 1]))"
+    )
+    assert (names["y"].name, names["y"].shape) == ("pool/MaxPool:0", (1, 2, 2, 1))
+    assert names["tpu"].outside_compilation(max, 1, 2) == 2
+    assert names["read_data_sets"] is tf.examples.tutorials.mnist.input_data.read_data_sets
+    assert has("tensorflow.keras.layers.MaxPooling2D") and not has("tensorflow.keras.layers")

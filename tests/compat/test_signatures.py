@@ -6,6 +6,7 @@ import inspect
 import json
 import re
 
+from slimlite.compat.adapters.testing.case import LEFT_TO_ABSL
 from slimlite.compat.importer.lacking import Placeholder
 from slimlite.compat.importer.modules import module_at
 from tests.compat.record_signatures import PATH, parameters
@@ -48,6 +49,8 @@ def test_every_parameter_is_taken_in_its_place():
         "tensorflow.layers.BatchNormalization",
         "tensorflow.Operation",
         "tensorflow.Tensor",
+        "tensorflow.test.TestCase.assertDictEqual",  # These two are unittest's, and not absl's.
+        "tensorflow.test.TestCase.fail",
         "tf_slim.nets.inception.inception_v3",
     }, found
 
@@ -64,4 +67,4 @@ def test_every_member_of_a_class_is_there():
         if holder in RECORDED and inspect.isclass(kind := ours(holder)):
             if not hasattr(kind, name) and not has_member(kind, name):
                 missing.setdefault(kind.__name__, set()).add(name)
-    assert missing == {}
+    assert missing == {"TestCase": set(LEFT_TO_ABSL.split())}  # It refuses these by name.

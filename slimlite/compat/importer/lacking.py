@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 import re
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -19,51 +20,54 @@ _ADVICE = {
         "newer names, such as tf.subtract, tf.multiply, tf.stack and tf.summary.scalar."
     ),
     r"\.keras\b": "Keras is not included. Build the model with slim's layers or with tf.layers.",
-    r"graph_?def|meta_?graph|graph_util|NodeDef|AttrValue|saved_model|freeze_graph|write_graph"
-    r"|\.lite\b|graph_pb2|optimize_for_inference": (
-        "GraphDefs and MetaGraphs (.pb and .meta files) are not read or written. Build the model "
-        "with its Python code and restore its checkpoint with tf.train.Saver; to deploy it, use "
-        "`slimlite export`."
-    ),
     r"rnn|lstm|GRUCell|seq2seq": (
         "There are no RNN cells. Write the step with matmul, and repeat it in a Python loop."
     ),
-    r"jpeg_quality|contrib\.image": (
-        "Do this with Pillow or OpenCV, outside the graph or in tf.py_func."
+    r"\bctc|\.ctc_": "There is no CTC. Compute the loss or decode with NumPy, in tf.py_func.",
+    r"\.quantize\b|quantize_training|model_pruning": (
+        "Graphs are not rewritten for quantization or pruning. Leave that step out."
     ),
-    r"queue|^tf\.(contrib\.|python\.)?data\b|^(slim|tf\.contrib\.slim)\.data|Reader$|_reader|_producer$|tf_?record"
-    r"|python_io|^tf\.train\.(maybe_)?(shuffle_)?batch|example|Feature|List$|decode_(raw|csv)": (
-        "There are no queues, readers or tf.data. Load batches with NumPy and feed them to "
-        "placeholders."
+    r"estimator|contrib\.learn|contrib\.predictor|feature_column": (
+        "There are no Estimators. Train with slim.learning.train or with a Session."
     ),
-    r"sparse(?!_softmax)|ragged": (
-        "There are no sparse tensors. Use dense ones, with tf.gather and tf.scatter_nd."
+    r"\btpu\b|distribute|cluster|SyncReplicas|train\.Server": (
+        "There are no TPUs and no distributed training. Everything runs in one process, on the CPU."
     ),
-    r"string|regex|substr|reduce_join|base64": (
-        "There are no string ops. Work on strings in Python, outside the graph or in tf.py_func."
+    r"\.lite\b|toco|graph_transforms|tensorrt": (
+        "There are no converters to TensorFlow Lite and the like. Write a frozen graph, and convert "
+        "that with TensorFlow; or export to ONNX with `slimlite export`."
+    ),
+    r"contrib\.image": "Do this with Pillow or OpenCV, outside the graph or in tf.py_func.",
+    r"audio|_wav$|mfcc|\.signal\b|spectral|fft": (
+        "There are no audio or Fourier ops. Use NumPy or SciPy, outside the graph or in tf.py_func."
+    ),
+    r"distributions": "There are no distribution classes. Draw samples with tf.random.",
+    r"ragged": "There are no ragged tensors. Use sparse ones, or pad dense ones.",
+    r"unicode|ngrams|sparse\.cross": "Do this in Python, outside the graph or in tf.py_func.",
+    r"bfloat16|\bqu?int\d+|QUANTIZED_DTYPES": (
+        "There are only NumPy's types. Use float16, float32 or a plain integer type."
     ),
     r"partition(er|ed)": (
         "There are no partitioned variables. Leave the partitioner out; checkpoints that were "
         "saved with one can still be restored."
     ),
-    r"eager|GradientTape|^tf\.function|enable_v2|compat\.v2": (
+    r"eager|GradientTape|^tf\.(function|Module)|enable_v2|compat\.v2": (
         "Only TensorFlow 1's graph mode exists. To see a tensor's value, call its numpy()."
     ),
-    r"estimator|contrib\.learn|\btpu\b|distribute": (
-        "There are no Estimators and no distributed training. Train with slim.learning.train or "
-        "with a Session."
-    ),
-    r"Monitored|Hook|Scaffold": (
-        "There are no monitored sessions or hooks. Train with slim.learning.train, "
-        "tf.train.Supervisor or a Session."
-    ),
     r"load_(op_)?library": "Compiled ops cannot be loaded. Write the op with NumPy in tf.py_func.",
-    r"\.quantize\b": "Graphs are not rewritten for quantization. Leave that step out.",
-    r"\.test\.|test_util": "TensorFlow's test tools are not included. Use unittest or pytest.",
-    r"profiler|tfprof|timeline|RunMetadata": (
-        "To time a run or count its operations, use slimlite.profile or slimlite.describe."
+    r"profiler|tfprof|timeline|Benchmark": (
+        "tf.profiler.profile counts operations and parameters. To time a run, use slimlite.profile."
     ),
     r"RegisterGradient|gradient_override": "To replace a gradient, use tf.custom_gradient.",
+}
+
+# What slimlite has within modules that it otherwise lacks: an adapter, and perhaps a name in it.
+_EXCEPTIONS = {
+    "tensorflow.contrib.learn.python.learn.datasets.base.Datasets": "mnist:Datasets",
+    "tensorflow.contrib.learn.python.learn.datasets.mnist": "mnist",
+    "tensorflow.contrib.tpu.outside_compilation": "general:outside_compilation",
+    "tensorflow.keras.layers.MaxPool2D": "keras_pooling:MaxPooling2D",
+    "tensorflow.keras.layers.MaxPooling2D": "keras_pooling:MaxPooling2D",
 }
 
 
@@ -107,10 +111,13 @@ class Placeholder(ModuleType):
         self.__path__ = []
         self.__spec__ = ModuleSpec(path, None, is_package=True)
 
-    def __getattr__(self, name: str) -> Placeholder:
+    def __getattr__(self, name: str) -> Any:
         if is_special(name):
             raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
-        return Placeholder(f"{self.__name__}.{name}")
+        path = f"{self.__name__}.{name}"
+        if path in _EXCEPTIONS:
+            return pkgutil.resolve_name(f"slimlite.compat.adapters.{_EXCEPTIONS[path]}")
+        return Placeholder(path)
 
     def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise UnimplementedError(explain(self.__name__))

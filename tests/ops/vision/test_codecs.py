@@ -74,3 +74,14 @@ def test_a_damaged_file_is_decoded_or_is_an_invalid_argument():
         damaged[random.integers(len(damaged))] ^= 1 << int(random.integers(8))
         with contextlib.suppress(tf.errors.InvalidArgumentError):
             assert image.eval({contents: bytes(damaged)}).shape[2] == 3
+
+
+def test_adjusting_the_quality_is_encoding_and_decoding():
+    image, quality = PIXELS[..., :3], tf.placeholder(tf.int32, [])
+    expected = tf.image.decode_jpeg(tf.image.encode_jpeg(image, quality=30)).numpy()
+    adjusted = tf.image.adjust_jpeg_quality(image, quality)
+    np.testing.assert_array_equal(adjusted.eval({quality: 30}), expected)
+    drawn = tf.image.random_jpeg_quality(image / np.float32(255), 30, 31).numpy()
+    np.testing.assert_allclose(drawn * 255, expected, atol=1e-3)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="101"):
+        adjusted.eval({quality: 101})

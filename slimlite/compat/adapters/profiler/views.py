@@ -111,8 +111,8 @@ def by_scope(counts: Sequence[Counts], options: Options) -> tuple[Message, list[
         shown = []
         for name in names:
             node = _node(own.get(name, Counts(name, "")))
+            visible = not trimmed and depth < options["max_depth"] and _is_shown(node, options)
             cut = trimmed or _matches(options["trim_name_regexes"], name)
-            visible = not cut and depth <= options["max_depth"] and _is_shown(node, options)
             if options["account_displayed_op_only"] and not visible:
                 node.total_parameters = node.total_float_ops = 0
             children = gather(node, iter(below.get(name, ())), depth + 1, cut)
@@ -158,8 +158,4 @@ def by_type(counts: Sequence[Counts], options: Options) -> tuple[Message, list[s
         totals = [totals[0] - kind.parameters, totals[1] - kind.float_ops]
         figures = (f"{_short(getattr(kind, _FIELDS[name]))} {name}" for name in options["select"])
         lines.append(f"{kind.name:30} {', '.join(figures)}")
-    return root, [*_lines(SCHEMA["GraphNodeProto"](name=_ROOT, **_totals(root)), options), *lines]
-
-
-def _totals(node: Message) -> dict[str, int]:
-    return {f"total_{field}": getattr(node, f"total_{field}") for field in _FIELDS.values()}
+    return root, [next(_lines(root, options)), *lines]

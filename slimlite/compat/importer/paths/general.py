@@ -20,7 +20,6 @@ _REGULARIZERS = ".variables.regularizers"
 _OPS = (".ops", ".ops.array", ".ops.math", _GENERAL)
 _PICTURES = ".ops.vision.codecs"
 _FILES = ".ops.stateful.files"
-_MNIST = f"{_ADAPTERS}.mnist"
 _PROFILER = f"{_ADAPTERS}.profiler"
 _TESTING = f"{_ADAPTERS}.testing"
 _SNAKE = f"{_ADAPTERS}.generated"
@@ -112,7 +111,7 @@ _PUBLIC: Table = {
         UnavailableError UnimplementedError UnknownError""",
     ),
     **dict.fromkeys(["examples", "examples.tutorials", "examples.tutorials.mnist"], Contents()),
-    "examples.tutorials.mnist.input_data": Contents(_MNIST, only="read_data_sets"),
+    "examples.tutorials.mnist.input_data": Contents(f"{_ADAPTERS}.mnist", only="read_data_sets"),
     "flags": Contents(f"{_ADAPTERS}.flags"),
     "gfile": Contents(f"{_ADAPTERS}.gfile"),
     "image": Contents(".ops.image", *_OPS, _PICTURES, ".ops.vision.jpeg_quality", only=known.IMAGE),
@@ -263,10 +262,6 @@ _CONTRIBUTED: Table = {
     **each("image", "image_ops ops python", "tensorflow.contrib.image"),
     "layers": Contents(*_SLIM_LAYERS, only=known.LAYERS),
     "layers.python.layers": "tf_slim.layers",
-    **dict.fromkeys(["learn", "learn.python", "learn.python.learn"], Contents()),
-    "learn.python.learn.datasets": Contents(),
-    "learn.python.learn.datasets.base": Contents(_MNIST, only="Datasets"),
-    "learn.python.learn.datasets.mnist": Contents(_MNIST),
     "losses": "tf_slim.losses",
     "metrics": "tf_slim.metrics",
     "opt": Contents(".training.optimizers.averaging"),
@@ -276,7 +271,6 @@ _CONTRIBUTED: Table = {
         _PROFILER,
         only="FLOAT_OPS_OPTIONS TRAINABLE_VARS_PARAMS_STAT_OPTIONS print_model_analysis",
     ),
-    "tpu": Contents(outside_compilation=f"{_GENERAL}:outside_compilation"),
     "training": Contents(f"{_ADAPTERS}.hparams", "tf_slim.training.evaluation"),
     "util": Contents(".ops", only="constant_value"),
 }
@@ -370,8 +364,10 @@ TABLES = {
 MENTIONED = [
     "tensorflow.RaggedTensor",
     "tensorflow.bfloat16",
+    "tensorflow.contrib.learn",
     "tensorflow.contrib.quantize",
     "tensorflow.contrib.rnn",
+    "tensorflow.contrib.tpu",
     "tensorflow.keras",
     "tensorflow.nn.rnn_cell",
     "tensorflow.python.ops.variables.PartitionedVariable",
