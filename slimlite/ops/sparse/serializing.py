@@ -19,8 +19,10 @@ from slimlite.ops.sparse.tensor import SparseTensor, as_sparse, entries_and_rank
 from slimlite.ops.strings.text import StringOp
 
 __all__ = [
+    "decoded_tensor",
     "deserialize_many_sparse",
     "deserialize_sparse",
+    "encoded_tensor",
     "parse_tensor",
     "serialize_many_sparse",
     "serialize_sparse",
@@ -54,14 +56,16 @@ def stacked_sparse(items: Sequence[Parts], outer: Sequence[int]) -> list[Array]:
     return [joined, np.concatenate(values), np.array([*outer, *np.max(shapes, 0)], np.int64)]
 
 
-def _encoded(x: Array) -> bytes:
+def encoded_tensor(x: Array) -> bytes:
+    """An array as a serialized `TensorProto`."""
     shape = {"dim": [{"size": size} for size in x.shape]}
     held = {"string_val": x.flat} if x.dtype.kind == "O" else {"tensor_content": x.tobytes()}
     dtype = as_dtype(x.dtype).as_datatype_enum
     return bytes(protos.TensorProto(dtype=dtype, tensor_shape=shape, **held).SerializeToString())
 
 
-def _decoded(data: bytes, dtype: DType) -> Array:
+def decoded_tensor(data: bytes, dtype: DType) -> Array:
+    """The array in a serialized `TensorProto`, which must have this type."""
     message = protos.parse(protos.TensorProto, data)
     if message.dtype != dtype.as_datatype_enum:
         raise ValueError(f"the string holds a tensor of another type than {dtype}.")
@@ -79,7 +83,7 @@ class SerializeTensor(StringOp):
         return ()
 
     def compute(self, x: Array) -> Array:
-        return np.array(_encoded(x), object)
+        return np.array(encoded_tensor(x), object)
 
 
 def serialize_tensor(tensor: TensorLike, name: str | None = None) -> Tensor:
@@ -96,7 +100,7 @@ class ParseTensor(Typed):
         return None
 
     def compute(self, x: Array) -> Array:
-        return _decoded(x.item(), self.dtype)
+        return decoded_tensor(x.item(), self.dtype)
 
 
 def parse_tensor(serialized: TensorLike, out_type: DTypeLike, name: str | None = None) -> Tensor:
@@ -120,7 +124,7 @@ class SerializeSparse(Typed):
         return (3,)
 
     def compute(self, *parts: Array) -> Array:
-        return np.array([_encoded(part) for part in parts], object)
+        return np.array([encoded_tensor(part) for part in parts], object)
 
 
 @declare("SerializeManySparse" + _SERIALIZING)
@@ -130,7 +134,7 @@ class SerializeManySparse(SerializeSparse):
         return None, 3
 
     def compute(self, *parts: Array) -> Array:
-        encoded = [_encoded(part) for row in sparse_rows(*parts) for part in row]
+        encoded = [encoded_tensor(part) for row in sparse_rows(*parts) for part in row]
         return np.array(encoded, object).reshape(-1, 3)
 
 
@@ -166,7 +170,7 @@ class DeserializeSparse(Op):
         return [(None, None), (None,), (None,)]
 
     def compute(self, x: Array) -> list[Array]:
-        items = [list(map(_decoded, row, self.output_dtype())) for row in x.reshape(-1, 3)]
+        items = [list(map(decoded_tensor, row, self.output_dtype())) for row in x.reshape(-1, 3)]
         for indices, values, shape in items:
             if indices.shape != values.shape + shape.shape or values.ndim != 1 or shape.ndim != 1:
                 raise ValueError("the strings are not the parts of a sparse tensor.")

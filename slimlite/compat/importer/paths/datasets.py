@@ -95,10 +95,31 @@ _IO: Names = {**_PARSING, **_RECORDS, **_from("ops.parsing.features", "parse_seq
 _TABLES = (".data.lookup", ".data.vocabularies")
 _LABELS = ".data.sparse_ops"
 
+_SPECS = _from("data.datasets.specs", "SparseTensorSpec TensorSpec TypeSpec")
+_DATA: Names = {
+    **_from("data.datasets.dataset", "Dataset"),
+    **_from("data.datasets.files", "FixedLengthRecordDataset TFRecordDataset TextLineDataset"),
+    **_from(
+        "data.datasets.iterators",
+        """Iterator get_output_classes get_output_shapes get_output_types
+        make_initializable_iterator make_one_shot_iterator""",
+    ),
+    **_from("data.datasets.options", "Options"),
+    **_from("data.datasets.specs", "DatasetSpec"),
+}
+_EXPERIMENTAL: Names = {
+    **_from("data.datasets.files", "CsvDataset TFRecordWriter"),
+    **_from("data.datasets.iterators", "get_structure"),
+}
+_TRANSFORMS = ".data.datasets.experimental"
+
 _PUBLIC: Table = {
-    "": Contents(**_SPARSE, **_STRINGS, **_PARSING),
+    "": Contents(**_SPARSE, **_STRINGS, **_PARSING, **_SPECS),
+    "compat.v2.data": "tensorflow.data",
     "compat.v2.io": "tensorflow.io",
     "compat.v2.lookup": "tensorflow.lookup",
+    "data": Contents(**_DATA),
+    "data.experimental": Contents(_TRANSFORMS, **_EXPERIMENTAL),
     "dtypes": Contents(**_from("ops.strings.numbers", "as_string")),
     "io": Contents(**_IO),
     "lookup": Contents(
@@ -114,7 +135,24 @@ _PUBLIC: Table = {
 }
 
 _PRIVATE: Table = {
+    **dict.fromkeys(["data", "data.experimental", "data.ops"], Contents()),
+    "data.experimental.ops": Contents(),
+    **each(
+        "data.experimental.ops",
+        "batching error_ops grouping interleave_ops optimization scan_ops shuffle_ops",
+        "tensorflow.data.experimental",
+    ),
+    **each(
+        "data.ops",
+        "dataset_ops iterator_ops readers",
+        Contents(
+            **_DATA,
+            **_from("data.datasets.dataset", "DatasetV1=Dataset DatasetV2=Dataset"),
+            **_from("data.datasets.building", "AUTOTUNE"),
+        ),
+    ),
     "framework.sparse_tensor": Contents(".ops.sparse.tensor"),
+    "framework.tensor_spec": Contents(**_SPECS),
     **each("lib.io", "python_io tf_record", "tensorflow.python_io"),
     "ops.embedding_ops": Contents("tensorflow.nn"),
     "ops.lookup_ops": Contents(*_TABLES, tables_initializer="tensorflow:tables_initializer"),
@@ -145,6 +183,7 @@ _SLIM: Table = {
 TABLES: dict[str, Table] = {
     "tensorflow": _PUBLIC,
     "tensorflow.contrib": {
+        "data": Contents(_TRANSFORMS, **_EXPERIMENTAL, **_DATA),
         "layers": Contents(_LABELS, only="dense_to_sparse"),
         "lookup": Contents(*_TABLES),
     },
