@@ -82,9 +82,9 @@ def costs(client):
 
 
 def scaling(folder, options):
-    """With a full batch each, a step of N workers takes compute + update + N * (handling + wire)."""
-    titles = "Trained|Compute, s|Update, s|Handling, s|MB|1 Gbit/s|10 Gbit/s".split("|")
-    print(f"| {' | '.join(titles)} |\n|---|{'--:|' * 6}")
+    """With a batch each, a step of N workers takes compute + update + N * (handling + wire)."""
+    print("| Trained | Compute, s | Update, s | Handling, s | MB | N, 1 Gbit/s | N, 10 Gbit/s |")
+    print(f"|---|{'--:|' * 6}")
     for case in options.cases or CASES:
         one, four = (measure(folder, case, n, options.steps, costs) for n in (1, 4))
         compute, driver, size = one

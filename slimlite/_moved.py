@@ -104,6 +104,7 @@ MOVED = {
     "training.starting": "training.loops.startup",
     "training.stepping": "training.loops.steps",
     "training.summarizing": "training.summary.collected",
+    "training.summary.tensors": "ops.summaries training.summary.events",
     "training.supervision": "training.loops.supervision",
     "training.tallies": "training.metrics.accumulators",
     "training.terminal": "training.loops.terminal",

@@ -30,6 +30,7 @@ _COMMANDS = (
     "check",
 )
 _MISTAKES = (OpError, OSError, ValueError, TypeError, KeyError, ImportError, MemoryError)
+_MOST_LISTED = 3
 
 
 class _Parser(argparse.ArgumentParser):
@@ -53,7 +54,11 @@ def _one_line(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}."
     message = error.args[0] if isinstance(error, KeyError) and error.args else error
-    return " ".join(str(message).split()) or type(error).__name__
+    lines = str(message).splitlines()
+    listed = [place for place, line in enumerate(lines) if line.startswith("  ")]
+    if len(listed) > 2 * _MOST_LISTED:  # Such as each variable that a checkpoint lacks.
+        lines[listed[_MOST_LISTED] : listed[-1] + 1] = [f"And {len(listed) - _MOST_LISTED} more."]
+    return " ".join(" ".join(lines).split()) or type(error).__name__
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -13,12 +13,13 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.errors import UnimplementedError
 from slimlite.graph import Graph
-from slimlite.graph.sizes import Sizes, compatible, show
+from slimlite.graph.sizes import Sizes, compatible, defined, show
 from slimlite.model.tracing import Trace
 from slimlite.ops import placeholder
 from slimlite.ops.stateful.variables import initializer_of
 from slimlite.runtime import Session
 from slimlite.variables import Variable, save
+from slimlite.variables.layouts import from_pytorch
 from slimlite.variables.matching import Wanted, check_all_used, matched
 from slimlite.variables.sources import Layout, Source, entry_for
 
@@ -80,12 +81,12 @@ class Weights:
             self, values=values, local=self.local | trace.local, unclaimed=unclaimed
         )
 
-    def shape_of(self, name: str) -> tuple[int, ...] | None:
-        """The shape of a variable's value, in TensorFlow's layout, if there is one."""
-        if name in self.values or name not in self.unclaimed:
-            return getattr(self.values.get(name), "shape", None)
-        shape = self.unclaimed[name].shape
-        return (*shape[2:], *shape[1::-1]) if self.layout == "pytorch" else shape
+    def has(self, name: str, sizes: Sizes) -> bool:
+        """Whether there is a value for a variable of this name and shape."""
+        value = self.values.get(name, self.unclaimed.get(name))
+        if value is not None and name not in self.values and self.layout == "pytorch":
+            value = from_pytorch(value, defined(sizes) or value.shape)
+        return value is not None and compatible(value.shape, sizes)
 
     def replaced(self, values: Mapping[str, Array]) -> Weights:
         """These weights, with some given other values, which may be of other shapes."""

@@ -18,11 +18,11 @@ from typing import TYPE_CHECKING, Any
 from slimlite._types import Array
 from slimlite.inspection.tables import counted
 from slimlite.model.fitting.examples import Examples, Order, Part
+from slimlite.model.fitting.preparation import Setup
 from slimlite.model.fitting.recipe import Request
 from slimlite.model.fitting.replica import Totals
 from slimlite.model.fitting.results import Epoch, Evaluation, History
 from slimlite.model.fitting.scoring import Team, note_damage, with_next
-from slimlite.model.fitting.setup import Setup
 from slimlite.model.tracing import Input
 from slimlite.ops import assign_add, placeholder
 from slimlite.runtime import Session, session_for
@@ -215,7 +215,7 @@ class Driver:
                 return
 
     def _feeds(self) -> Iterator[Mapping[Any, Any]]:
-        left = None if self._total is None else self._total - self._step
+        left, empty = None if self._total is None else self._total - self._step, 0
         for (epoch, part), following in with_next(itertools.islice(self._parts(), left)):
             if epoch != self._epoch and self._so_far.examples:
                 self._end_epoch()
@@ -226,6 +226,9 @@ class Driver:
             then = following[1] if following else None
             self._batch = self._replicas().run("gradients", self._values(), part, then, decay)
             self._note(self._batch)
+            empty = 0 if self._batch.examples else empty + 1
+            if empty == 2 * (self._per_epoch or 0) > 0:  # So many steps span a whole epoch.
+                raise FileNotFoundError("None of the pictures can be read any more.")
             self._rate_now = self._rate * self._factor(self._step)
             feeds = {self._gradients[name]: x for name, x in self._batch.gradients.items()}
             yield {self._rate_input: self._rate_now, **feeds}

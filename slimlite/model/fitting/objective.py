@@ -64,6 +64,10 @@ class Task(NamedTuple):
             inputs = (Input(floats, (None, *way.size, way.channels)),)
         return cls(network, inputs, typed(part.labels), loss)
 
+    def types(self) -> str:
+        """Those of a batch, for a message."""
+        return ", ".join(f"{dtype}{show(sizes)}" for dtype, sizes in (*self.inputs, self.labels))
+
 
 class Objective:
     """A network and its loss, in a graph of their own.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from slimlite._types import Array
-from slimlite.data.folders import ImageFolder
+from slimlite.data.folders import ImageFolder, read_pictures
 from slimlite.model.fitting.examples import Examples, Order, Part, Stream, open_data
 from slimlite.model.fitting.objective import Objective, Task
 from slimlite.model.fitting.replica import Replica, Totals, Work
@@ -48,6 +48,7 @@ class Team:
             make = functools.partial(Replica, task._replace(seed=None), values, read_early=False)
             self._replicas = Replicas(client, make)
         self._is_remote = client is not None
+        self._damaged: set[str] = set()
 
     def run(
         self,
@@ -68,7 +69,20 @@ class Team:
             return [(work, share, then, decay) for share, then in zip(part.shares(workers), ahead)]
 
         changed = {name: x for name, x in values.items() if x is not self._first[name]}
-        return Totals.of(self._replicas.map(changed, calls))
+        totals = Totals.of(self._replicas.map(changed, calls))
+        if self._is_remote:
+            self._confirm(totals.damaged, part)
+        return totals
+
+    def _confirm(self, damaged: Mapping[str, str], part: Part) -> None:
+        """Raise if a picture that a worker could not read is sound: the worker is at fault."""
+        for path in damaged.keys() - self._damaged:
+            if part.preprocessing and not read_pictures([path], part.preprocessing).damaged:
+                raise FileNotFoundError(
+                    f"A worker cannot read a picture that this process can. {damaged[path]}. Every "
+                    "worker needs the folder at the same path, as on a shared file system."
+                )
+            self._damaged.add(path)
 
     def score(
         self, values: Mapping[str, Array], data: Examples | Stream, batch_size: int | None

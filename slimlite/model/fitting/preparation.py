@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
@@ -14,7 +13,8 @@ from slimlite.checkpoint import get_checkpoint_state
 from slimlite.checkpoint.prefixes import steps_of
 from slimlite.data.folders import ImageFolder
 from slimlite.data.preprocessing import augmentations
-from slimlite.graph import Tensor
+from slimlite.inspection.auditing.layer_checks import relu_on_logits
+from slimlite.inspection.auditing.subject import Subject
 from slimlite.model.fitting.examples import Examples, Order, Stream, open_data
 from slimlite.model.fitting.heads import head_scopes, named_scopes
 from slimlite.model.fitting.objective import Objective, Task, within
@@ -25,6 +25,7 @@ from slimlite.model.networks import Network
 from slimlite.model.runs import FILE, Run, is_run, recorded
 from slimlite.ops.stateful.variables import initializer_of
 from slimlite.runtime import Session
+from slimlite.scoping import warn
 
 if TYPE_CHECKING:
     from slimlite.model.wrapper import Model
@@ -129,52 +130,72 @@ class Setup:
     def _build(self, model: Model) -> None:
         request, weights = self.request, model._weights
         task = Task.of(self._network(model), self.data.first(), weights.float_type(), request.loss)
-        task = task._replace(seed=request.seed)
-        whole = Objective(task, training=True)
-        check_classes(whole, self.classes)
-        for each in (self.data, self.held_out):
-            if isinstance(each, Examples):
-                whole.check_labels(each.labels)
-        variables, head = whole.trace.variables, head_scopes(task, whole)
-
-        fresh: tuple[str, ...] | None = ()
-        if request.new_scopes is not None:
-            fresh = named_scopes("new_scopes", request.new_scopes, variables, head)
-        misfit = any(
-            weights.shape_of(k) != x.sizes for k, x in variables.items() if within(k, head)
-        )
-        renamed = None not in (model.classes, self.classes) and model.classes != self.classes
-        is_restored = weights.source is not None and fresh is not None
-        has_weights = bool(weights.values) or is_restored
-        new_head = has_weights and bool(whole.count) and (misfit or renamed)
-        self.fresh = None if fresh is None else (*fresh, *(head if new_head else ()))
-
-        scopes = self.fresh if is_restored and new_head else None
-        if request.trainable_scopes is not None:
-            scopes = named_scopes("trainable_scopes", request.trainable_scopes, variables, head)
-        elif self.resumed is not None:
-            scopes = self.resumed.training.get("trainable_scopes")
-        self.task = task._replace(scopes=None if scopes is None else tuple(scopes))
+        self.task = task._replace(seed=request.seed)
+        whole = Objective(self.task, training=True)
+        self._check_data(whole, weights.float_type())
+        for finding in relu_on_logits(Subject(whole.loss, None)):
+            warn(f"{finding.layer}: {finding.problem} {finding.remedy}")
+        scopes = self._choose_scopes(model, whole)
+        self.task = self.task._replace(scopes=scopes)
         self.objective = whole if scopes is None else Objective(self.task, training=True)
         self.trained = self.objective.trained()
         if not self.trained:
             where = "" if scopes is None else f" in {', '.join(scopes) or 'its head'}"
             raise ValueError(f"The loss depends on no trainable variable of the model{where}.")
-        for scope in self.fresh or ():
-            if not within(scope, scopes) and self.resumed is None:
-                raise ValueError(f"{scope} starts afresh, so it must be among trainable_scopes.")
-        all_new = all(within(each.op.name, self.fresh) for each in self.trained)
-        self.start: Start = "scratch" if not is_restored else "head" if all_new else "restored"
-        if self.resumed is not None:
-            self.start = self.resumed.training.get("start", self.start)
+
+        self.start: Start = "scratch"
+        if weights.source is not None and self.fresh is not None:
+            all_new = all(within(each.op.name, self.fresh) for each in self.trained)
+            self.start = "head" if all_new else "restored"
+        if self.resumed is not None and self.resumed.training.get("start") in get_args(Start):
+            self.start = self.resumed.training["start"]
 
         trace = self.objective.trace
-        new: Mapping[str, Tensor] = {
-            k: x for k, x in trace.variables.items() if within(k, self.fresh)
-        }
+        new = {name: x for name, x in trace.variables.items() if within(name, self.fresh)}
         with Session(graph=trace.graph) as session:
             session.run([initializer_of(each.op) for each in new.values()])
             self.weights = weights.replaced(dict(zip(new, session.peek(new.values()))))
+
+    def _check_data(self, objective: Objective, floats: np.dtype[Any]) -> None:
+        check_classes(objective, self.classes)
+        if self.held_out is not None:
+            task = self.task
+            other = Task.of(task.network, self.held_out.first(), floats, task.loss)
+            if (other.inputs, other.labels.sizes) != (task.inputs, task.labels.sizes):
+                raise ValueError(
+                    f"The held-out data is {other.types()}, but that to train on is {task.types()}."
+                )
+        for each in (self.data, self.held_out):
+            if isinstance(each, Examples):
+                objective.check_labels(each.labels)
+
+    def _choose_scopes(self, model: Model, whole: Objective) -> tuple[str, ...] | None:
+        """Settle `fresh`, and return the scopes to train."""
+        request, weights, variables = self.request, model._weights, whole.trace.variables
+        head = head_scopes(self.task, whole)
+        fits = all(weights.has(k, x.sizes) for k, x in variables.items() if within(k, head))
+        renamed = model.classes is not None and model.classes != self.classes
+        has_weights = weights.source is not None or bool(weights.values)
+        new_head = has_weights and bool(whole.count or self.classes) and (renamed or not fits)
+
+        self.fresh: tuple[str, ...] | None = ()
+        if request.new_scopes is not None:
+            self.fresh = named_scopes("new_scopes", request.new_scopes, variables, head)
+        if self.fresh is not None and new_head:
+            self.fresh = tuple(dict.fromkeys([*self.fresh, *head]))
+
+        scopes = self.fresh if new_head and weights.source is not None else None
+        if request.trainable_scopes is not None:
+            scopes = named_scopes("trainable_scopes", request.trainable_scopes, variables, head)
+        elif self.resumed is not None:
+            stored = self.resumed.training.get("trainable_scopes")
+            scopes = None if stored is None else tuple(stored)
+        for scope in self.fresh or ():
+            if not within(scope, scopes) and self.resumed is None:
+                raise ValueError(
+                    f"{scope} starts afresh, so it must be trained. Add it to trainable_scopes."
+                )
+        return scopes
 
     def run_file(self, optimizer: str) -> Run | None:
         """What the run folder is to say.
