@@ -40,6 +40,17 @@ def _show(error: BaseException) -> None:
     sys.excepthook(type(error), error.with_traceback(trace), trace)
 
 
+def _module_behind(name: str) -> str | None:
+    """The module to run under a name. None if that is TensorFlow's, and slimlite has no script."""
+    from slimlite.compat.importer.modules import ROOTS
+    from slimlite.compat.importer.paths import PATHS
+
+    if name.partition(".")[0] not in ROOTS:
+        return name
+    reference = PATHS.get(name)
+    return f"slimlite{reference}" if isinstance(reference, str) and reference[0] == "." else None
+
+
 def _refuse(message: str) -> int:
     print(f"slimlite run: error: {message}", file=sys.stderr)
     return 2
@@ -61,6 +72,10 @@ def main(options: argparse.Namespace) -> int:
     if not options.module and not os.access(script, os.R_OK):
         problem = "may not be read" if os.path.exists(script) else "does not exist"
         return _refuse(f"{script} {problem}.")
+    if options.module:
+        if (behind := _module_behind(script)) is None:
+            return _refuse(f"slimlite cannot run {script} as a script.")
+        script = behind
     if not install():
         return _refuse("TensorFlow was imported as Python started, so slimlite cannot replace it.")
 

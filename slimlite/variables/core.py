@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from slimlite._members import lacks
-from slimlite.errors import UnimplementedError, checked_flag
+from slimlite.errors import checked_flag
 from slimlite.graph import (
     DType,
     DTypeLike,
@@ -20,6 +20,7 @@ from slimlite.graph import (
     graph_of,
     name_scope,
 )
+from slimlite.graph.hooks import hooks
 from slimlite.graph.sizes import defined, merge
 from slimlite.ops.arrays import filling, gathering, indexing, joining, reshaping, scattering
 from slimlite.ops.arrays.slices import IndexedSlices
@@ -69,7 +70,6 @@ def _scattering_nd(update: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 @lacks("SaveSliceInfo", "It has no partitioned variables.")
 @lacks("batch_scatter_update", "Use scatter_nd_update.")
-@lacks("from_proto to_proto", "It has no MetaGraphs.")
 class Variable(Operand):
     """A tensor whose value a Session keeps from run to run. The name scope names it.
 
@@ -83,7 +83,9 @@ class Variable(Operand):
         collections: The collections to add it to; by default, the global variables.
         validate_shape: If False, it may hold values of any shape.
         name: Its name within the current name scope.
+        variable_def: A `VariableDef` that names ops of the graph, in place of all the others.
         dtype: The type to convert the initial value to.
+        import_scope: The scope that the ops of `variable_def` were imported under.
         constraint: A function that optimizers apply to it after each update.
         shape: A less specific shape than that of the initial value.
 
@@ -98,20 +100,23 @@ class Variable(Operand):
         validate_shape: bool = True,
         caching_device: object = None,
         name: str | None = None,
-        variable_def: None = None,
+        variable_def: Any = None,
         dtype: DTypeLike | None = None,
         expected_shape: Any = None,
-        import_scope: None = None,
+        import_scope: str | None = None,
         constraint: Callable[[Tensor], Tensor] | None = None,
         use_resource: bool | None = None,
         synchronization: object = None,
         aggregation: object = None,
         shape: Any = None,
     ) -> None:
-        if variable_def is not None or import_scope is not None:
-            raise UnimplementedError(
-                "slimlite has no GraphDefs, so no variable_def or import_scope."
-            )
+        if variable_def is not None:
+            if initial_value is not None:
+                raise ValueError("Give either a variable_def or an initial_value, not both.")
+            hooks.graphdef.adopt_variable(self, variable_def, import_scope)
+            return
+        if import_scope is not None:
+            raise ValueError("import_scope is the scope of a variable_def, but none was given.")
         if initial_value is None:
             raise ValueError("initial_value must be specified.")
         if isinstance(collections, str):
@@ -135,6 +140,15 @@ class Variable(Operand):
 
         keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
         graph.add_to_collections(keys + [GraphKeys.TRAINABLE_VARIABLES] * self.trainable, self)
+
+    def to_proto(self, export_scope: str | None = None) -> Any:
+        """The `VariableDef` that names its ops, or None if it is outside `export_scope`."""
+        return hooks.graphdef.variable_def_of(self, export_scope)
+
+    @staticmethod
+    def from_proto(variable_def: Any, import_scope: str | None = None) -> Variable:
+        """The variable whose ops, in the default graph, a `VariableDef` names."""
+        return Variable(variable_def=variable_def, import_scope=import_scope)
 
     def _sizes(self, name: str, validate: bool, shape: Any, expected: Any) -> Any:
         sizes = self.initial_value.sizes

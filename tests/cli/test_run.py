@@ -86,7 +86,12 @@ def test_child_processes_get_slimlite_too(tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [([], "give a script"), (["missing.py"], "missing.py does not exist"), (["."], "__main__.py")],
+    [
+        ([], "give a script"),
+        (["missing.py"], "missing.py does not exist"),
+        (["."], "__main__.py"),
+        (["-m", "tensorflow.lite.python.tflite_convert"], "cannot run tensorflow.lite"),
+    ],
 )
 def test_a_mistake_is_one_line(arguments, cause, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -33,9 +33,9 @@ _ADVICE = {
     r"\btpu\b|distribute|cluster|SyncReplicas|train\.Server": (
         "There are no TPUs and no distributed training. Everything runs in one process, on the CPU."
     ),
-    r"\.lite\b|toco|graph_transforms|tensorrt": (
-        "There are no converters to TensorFlow Lite and the like. Write a frozen graph, and convert "
-        "that with TensorFlow; or export to ONNX with `slimlite export`."
+    r"\.lite\b|toco|graph_transforms|optimize_for_inference|tensorrt": (
+        "There are no converters to TensorFlow Lite and the like. Write a frozen graph, and "
+        "convert that with TensorFlow; or export to ONNX with `slimlite export`."
     ),
     r"contrib\.image": "Do this with Pillow or OpenCV, outside the graph or in tf.py_func.",
     r"audio|_wav$|mfcc|\.signal\b|spectral|fft": (

@@ -131,7 +131,7 @@ def cross(a: TensorLike, b: TensorLike, name: str | None = None) -> Tensor:
     """The cross product of the 3-vectors along the last axis."""
     with name_scope(name, "Cross", [a, b]) as scope:
         pair = joining.stack(convert_together([a, b]))  # Which refuses shapes that differ.
-        (ax, ay, az), (bx, by, bz) = (joining.unstack(x, 3, -1) for x in joining.unstack(pair))
+        (ax, ay, az), (bx, by, bz) = (joining.unstack(x, 3, -1) for x in joining.unstack(pair, 2))
         return joining.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], -1, scope)
 
 

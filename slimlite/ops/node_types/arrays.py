@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from slimlite.graph import DType, Operation, Tensor
 from slimlite.graph.sizes import Sizes
 from slimlite.ops.arithmetic import elementwise
-from slimlite.ops.arrays import filling, gathering, indexing, joining, reshaping, scattering
+from slimlite.ops.arrays import filling, indexing, joining, reshaping, scattering, selection
 from slimlite.ops.base import constant_value, declare
 from slimlite.ops.core import sources
 
@@ -62,7 +62,7 @@ def _gather(params: Tensor, indices: Tensor) -> Tensor:
 def _reverse(x: Tensor, dims: Tensor) -> Tensor:
     flags = constant_value(dims)
     if flags is None:
-        return reshaping.reverse(x, gathering.boolean_mask(filling.range_(sources.rank(x)), dims))
+        return reshaping.reverse(x, reshaping.reshape(selection.where(dims), [-1]))
     return reshaping.reverse(x, flags.nonzero()[0].tolist())
 
 
