@@ -7,16 +7,37 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from slimlite.data import data_decoder, tfexample_decoder
     from slimlite.data.folders import ImageFolder
+    from slimlite.data.preprocessing import Preprocessing
+    from slimlite.data.providers import (
+        data_provider,
+        dataset,
+        dataset_data_provider,
+        parallel_reader,
+        prefetch_queue,
+    )
 
-__all__ = ["ImageFolder"]
+__all__ = [
+    "ImageFolder",
+    "Preprocessing",
+    "data_decoder",
+    "data_provider",
+    "dataset",
+    "dataset_data_provider",
+    "parallel_reader",
+    "prefetch_queue",
+    "tfexample_decoder",
+]
 
-_HOMES = {"ImageFolder": "folders"}
+_CLASSES = {"ImageFolder": "folders", "Preprocessing": "preprocessing"}
+_DECODERS = ("data_decoder", "tfexample_decoder")
 
 if not TYPE_CHECKING:  # So that type checkers still catch a misspelt name.
 
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = importlib.import_module(f"{__name__}.{_HOMES.get(name, name)}")
-        return getattr(module, name) if name in _HOMES else module
+        if name in _CLASSES:
+            return getattr(importlib.import_module(f"{__name__}.{_CLASSES[name]}"), name)
+        return importlib.import_module(f"{__name__}.{'providers.' * (name not in _DECODERS)}{name}")

@@ -12,6 +12,7 @@ from slimlite.checkpoint.files import explained
 from slimlite.graph import Operation, Spec, Tensor, TensorLike
 from slimlite.graph.sizes import Sizes, with_rank
 from slimlite.ops.base import Op, declare
+from slimlite.ops.stateful.resources import note_origins
 
 __all__ = ["matching_files", "read_file", "write_file"]
 
@@ -29,6 +30,7 @@ class ReadFile(_FileOp):
     def compute(self, filename: Array) -> Array:
         path = local_path(filename.item())
         with explained("read", path), open(path, "rb") as file:
+            note_origins(filename.item())
             return np.array(file.read(), object)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -17,9 +18,31 @@ from slimlite.graph import Definition, DType, Spec, dtypes
 from slimlite.graph.sizes import Sizes
 from slimlite.ops.base import Op
 
-__all__ = ["Resource", "ResourceHandle", "RunContext", "boxed"]
+__all__ = [
+    "Resource",
+    "ResourceHandle",
+    "RunContext",
+    "boxed",
+    "note_origins",
+    "origins",
+    "while_blocked",
+]
 
 R = TypeVar("R", bound="Resource")
+
+while_blocked: ContextVar[Callable[[], None]] = ContextVar(
+    "slimlite.while_blocked", default=lambda: None
+)
+"""Called again and again while a run of this thread waits. It may raise, to end the wait."""
+
+origins: ContextVar[list[bytes] | None] = ContextVar("slimlite.origins", default=None)
+"""Collects the files and records that this thread's run has read, for an error to name them."""
+
+
+def note_origins(*keys: bytes) -> None:
+    """Say which files or records the run now works on."""
+    if (noted := origins.get()) is not None:
+        noted.extend(keys)
 
 
 class Resource:

@@ -43,8 +43,8 @@ class FeedingSession(Session):
         broken_off: Set when a run raises, which may leave the variables half updated.
     """
 
-    def __init__(self, graph: Graph, train_op: Any) -> None:
-        super().__init__(graph=graph)
+    def __init__(self, graph: Graph, train_op: Any, config: object = None) -> None:
+        super().__init__(graph=graph, config=config)
         self._train_op = train_op
         self.batch: Feed = {}
         self.summary_op: Any = None

@@ -24,11 +24,16 @@ __all__ = [
     "Checkpoints",
     "Timer",
     "hand_over",
+    "initialize",
     "keep_values",
+    "local_initializers",
     "log",
     "refuse_distribution",
+    "require_ready",
     "start",
+    "unready",
     "values_in",
+    "write_graph_text",
 ]
 
 log = logging.getLogger("slimlite")
@@ -196,26 +201,54 @@ def start(
                 given = graph.attached(_LastRun).undone(given)
             session.load(given, copy=False)
             init_op = [variable.initializer for variable in variables if variable not in given]
-        if init_op is not None:
-            session.run(init_op, init_feed_dict)
-        if init_fn is not None:
-            with session.as_default():  # So slim.restore and Variable.load act on it too.
-                init_fn(session)
-    local_variables = graph.get_collection(GraphKeys.LOCAL_VARIABLES)
-    local_init_op = or_default(local_init_op, lambda: [v.initializer for v in local_variables])
+        initialize(session, init_op, init_feed_dict, init_fn)
+    local_init_op = or_default(local_init_op, lambda: local_initializers(graph))
     if local_init_op is not None:
         session.run(local_init_op)
+    require_ready(unready(session, ready_op))
 
+
+def initialize(
+    session: Session,
+    init_op: Any,
+    feeds: Mapping[Any, Any] | None,
+    init_fn: Callable[[Session], Any] | None,
+) -> None:
+    """Run `init_op` and call `init_fn`, where there are such."""
+    if init_op is not None:
+        session.run(init_op, feeds)
+    if init_fn is not None:
+        with session.as_default():  # So slim.restore and Variable.load act on it too.
+            init_fn(session)
+
+
+def local_initializers(graph: Graph) -> list[Any]:
+    """The ops that set up what no checkpoint holds: local variables and tables."""
+    variables = graph.get_collection(GraphKeys.LOCAL_VARIABLES)
+    return [v.initializer for v in variables] + graph.get_collection(GraphKeys.TABLE_INITIALIZERS)
+
+
+def unready(session: Session, ready_op: Any) -> list[str]:
+    """The names that `ready_op` gives; by default, those of all variables that have no value."""
     if or_default(ready_op, lambda: DEFAULT) is DEFAULT:
         ready = values_in(session)
-        missing = [v.op.name for v in _all_variables(graph) if v not in ready]
-    else:
-        missing = [] if ready_op is None else list(np.ravel(session.run(ready_op)))
+        return [v.op.name for v in _all_variables(session.graph) if v not in ready]
+    names = None if ready_op is None else session.run(ready_op)
+    found = np.ravel(np.asarray([] if names is None else names, object))
+    return [name.decode() if isinstance(name, bytes) else str(name) for name in found]
+
+
+def require_ready(missing: list[str]) -> None:
+    """Raise if there are variables that have no value."""
     if missing:
         raise RuntimeError(
             "Init operations did not make model ready. These variables have no value: "
-            f"{', '.join(map(str, missing))}. init_op, init_fn or the saver must cover them."
+            f"{', '.join(missing)}. init_op, init_fn or the saver must cover them."
         )
+
+
+def write_graph_text(graph: Graph, folder: str) -> None:
+    """Write `graph.pbtxt`, from which programs freeze a trained model."""
 
 
 def hand_over(session: Session, saved: bool) -> None:

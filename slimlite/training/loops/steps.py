@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import logging
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +14,7 @@ import numpy as np
 
 from slimlite.errors import InvalidArgumentError, OutOfRangeError
 from slimlite.graph import nest
+from slimlite.ops.summaries import NOT_FINITE_HISTOGRAM
 from slimlite.runtime import Session
 from slimlite.runtime.feeds import read_feeds
 from slimlite.training.loops.feeding import Feed, FeedingSession
@@ -20,7 +22,6 @@ from slimlite.training.loops.startup import Checkpoints, Timer, hand_over, log, 
 from slimlite.training.loops.terminal import AbandonedError, Progress, above_bars, interrupts_held
 from slimlite.training.optimizers.train_ops import NOT_FINITE
 from slimlite.training.summary import events
-from slimlite.training.summary.events import NOT_FINITE_HISTOGRAM
 from slimlite.variables import Variable
 
 __all__ = ["Board", "Loop", "shown"]
@@ -130,7 +131,10 @@ class Loop:
         self.sound = False  # Until the step is known to have ended well.
         try:
             self.loss, stop = self.take_step(self.step)
-        except OutOfRangeError:
+        except OutOfRangeError as error:
+            with above_bars():
+                level = logging.INFO if self.unsaved or self.loss is not None else logging.WARNING
+                log.log(level, "The input ended at step %d: %s", self.step, error.message)
             stop = True
         except AbandonedError:
             raise

@@ -7,10 +7,15 @@ import importlib
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
+from slimlite.ops.stateful.resources import while_blocked
+
 __all__ = ["AbandonedError", "Progress", "above_bars", "interrupts_held"]
+
+_SECONDS_FOR_INPUT = 0.5
 
 
 class Progress:
@@ -49,23 +54,29 @@ class AbandonedError(KeyboardInterrupt):
 
 @contextlib.contextmanager
 def interrupts_held() -> Iterator[None]:
-    """Put off a first Ctrl-C until the end of a `with` block."""
+    """Put off a first Ctrl-C until the end of a `with` block, unless that waits for input."""
     in_main_thread = threading.current_thread() is threading.main_thread()
     if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
-    pressed = False
+    pressed: float | None = None
 
     def hold(*_: object) -> None:
         nonlocal pressed
-        if pressed:
+        if pressed is not None:
             raise AbandonedError
-        pressed = True
+        pressed = time.monotonic()
 
+    def stop_waiting() -> None:
+        if pressed is not None and time.monotonic() > pressed + _SECONDS_FOR_INPUT:
+            raise KeyboardInterrupt
+
+    token = while_blocked.set(stop_waiting)
     signal.signal(signal.SIGINT, hold)
     try:
         yield
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
-    if pressed:
+        while_blocked.reset(token)
+    if pressed is not None:
         raise KeyboardInterrupt

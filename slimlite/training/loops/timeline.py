@@ -17,9 +17,9 @@ __all__ = ["traced"]
 
 
 @contextlib.contextmanager
-def traced(folder: str, number: int) -> Iterator[None]:
+def traced(folder: str, number: int, kind: str = "tf_trace") -> Iterator[None]:
     """Write when each kernel ran during a `with` block, as the timeline of the step `number`."""
-    path = os.path.join(local_path(folder), f"tf_trace-{number}.json")
+    path = os.path.join(local_path(folder), f"{kind}-{number}.json")
     spans, origin = [], time.perf_counter()
 
     def record(step: Step, values: Values, seconds: float) -> None:

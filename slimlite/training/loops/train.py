@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any
 
 from slimlite._paths import local_path
+from slimlite.data.queueing.runners import running
 from slimlite.graph import Graph, Operation, ancestors, graph_of, name_scope, nest
 from slimlite.ops import array, math
 from slimlite.ops.stateful.variables import Updating
@@ -24,6 +25,7 @@ from slimlite.training.loops.startup import (
     log,
     refuse_distribution,
     start,
+    write_graph_text,
 )
 from slimlite.training.loops.steps import Board, Loop, shown
 from slimlite.training.loops.terminal import above_bars
@@ -91,9 +93,9 @@ def train(
 ) -> Any:
     """Run `train_op` over and over, resuming from `logdir` and saving to it.
 
-    Ctrl-C finishes the step, saves and raises KeyboardInterrupt; a second one does not wait. An
-    error in the feeds or in a step saves the steps before it. Afterwards, `slim.run` and
-    `slim.save` use the trained weights.
+    It starts the queue runners, and stops and saves when the input ends. Ctrl-C finishes the step,
+    saves and raises KeyboardInterrupt; a second one does not wait. An error in the input or in a
+    step saves the steps before it. Afterwards, `slim.run` and `slim.save` use the trained weights.
 
     Args:
         train_op: What `create_train_op` returned.
@@ -108,7 +110,7 @@ def train(
             have one for `slim.run`, as after `slim.restore`, keep it. But in a new `logdir`, what
             a run in another one changed is set back.
         init_feed_dict: The feeds of `init_op`.
-        local_init_op: Initializes the local variables, also when resuming.
+        local_init_op: Initializes the local variables and tables, also when resuming.
         init_fn: Called with the Session after `init_op`, as `assign_from_checkpoint_fn` needs.
             That Session is the default one meanwhile, so `slim.restore` works here too.
         ready_op: Gives the names of the variables that still have no value; None skips the check.
@@ -117,13 +119,14 @@ def train(
         summary_writer: By default, a `FileWriter` on `logdir`.
         saver: By default, one for all global variables, which keeps five checkpoints.
         save_interval_secs: How often to save, besides at the end.
+        session_config: The Session's `config`.
         session_wrapper: Makes what `train_step_fn` is given in place of the Session.
         trace_every_n_steps: How often to write a step's timeline, as `tf_trace-STEP.json`.
+        ignore_live_threads: Raise nothing if a queue runner has not ended two minutes after it.
         feeds: A feed dict for each step, read from its start even when resuming. Or a function
             that is given the global step and returns the feeds from there on.
 
     `master`, `is_chief`, `startup_delay_steps` and `sync_optimizer` must keep their defaults.
-    `session_config` and `ignore_live_threads` are hints with no effect.
 
     Returns:
         The last step's loss, or None if `feeds` was empty or its run had finished already.
@@ -161,9 +164,11 @@ def train(
         prefix = None if folder is None else os.path.join(folder, "model.ckpt")
         checkpoints = Checkpoints(prefix, saver or Saver(), global_step, save_interval_secs)
         keep_values(graph)
-        session = FeedingSession(graph, train_op)
+        session = FeedingSession(graph, train_op, session_config)
         stack.callback(session.close)
         start(session, checkpoints, init_op, init_feed_dict, init_fn, local_init_op, ready_op)
+        if folder is not None:
+            write_graph_text(graph, folder)
 
         first = int(session.run(global_step))
         source = feeds(first) if callable(feeds) else feeds
@@ -195,7 +200,8 @@ def train(
                 return train_step_fn(stepping, train_op, global_step, kwargs)
 
         loop = Loop(session, global_step, take_step, checkpoints, board, first)
-        return loop.run(batches, limit, last)
+        with running(session, ignore_live_threads):
+            return loop.run(batches, limit, last)
 
 
 def _limit(number_of_steps: int | None, first: int, may_be_finished: bool) -> int | None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
 from slimlite._types import Array
-from slimlite.graph import DType, GraphKeys, Spec, Tensor, TensorLike, dtypes
+from slimlite.graph import GraphKeys, Spec, Tensor, TensorLike
 from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.ops import (
     array,
@@ -16,7 +16,6 @@ from slimlite.ops import (
     assign_add,
     convert_to_tensor,
     math,
-    nn,
     with_dependencies,
 )
 from slimlite.ops.base import Op
@@ -29,7 +28,6 @@ __all__ = [
     "ConfusionCounts",
     "Metric",
     "ThresholdCounts",
-    "TopKCounts",
     "lined_up",
     "metric_variable",
     "published",
@@ -170,52 +168,3 @@ class ConfusionCounts(Op):
         cells = labels * self.classes + predictions
         counts = np.bincount(cells, weights.ravel()[counted], self.classes**2)
         return counts.reshape(self.classes, self.classes)
-
-
-class TopKCounts(Op):
-    """Each row's true positives, false positives and false negatives among its best `k`."""
-
-    k: int
-    class_id: int | None
-    signature = "IT"
-    several = True
-
-    def output_dtype(self, *inputs: DType) -> Sequence[DType]:
-        return [dtypes.float64] * 3
-
-    def lowered(self, *inputs: Tensor) -> list[Tensor]:
-        labels, scores = inputs
-        rows = array.concat([array.shape(scores)[:-1], [-1]], 0)
-        labels = array.sort(array.reshape(array.cast(labels, "int32"), rows))
-        best = nn.top_k(scores, self.k).indices
-        earlier = array.concat([labels[..., :1] - 1, labels[..., :-1]], -1)
-        counted, chosen = math.not_equal(labels, earlier), best >= 0
-        if self.class_id is not None:
-            counted &= math.equal(labels, self.class_id)
-            chosen = math.equal(best, self.class_id)
-        found = math.reduce_any(math.equal(labels[..., None], best[..., None, :]), -1)
-        hits, picks, wanted = (
-            math.reduce_sum(array.cast(x, "float64"), -1)
-            for x in (counted & found, chosen, counted)
-        )
-        return [hits, picks - hits, wanted - hits]
-
-    def shape(self, labels: Spec, scores: Spec) -> list[Sizes]:
-        if scores.sizes is None:
-            return [None] * 3
-        if len(scores.sizes) < 2 or not 1 <= self.k <= (scores.sizes[-1] or self.k):
-            raise ValueError(f"predictions must be [batch, ..., at least k={self.k} classes].")
-        rows, given = scores.sizes[:-1], labels.sizes
-        if not (compatible(given, rows) or compatible(given, (*rows, None))):
-            raise ValueError("labels must hold one class number for each row, or several.")
-        return [rows] * 3
-
-    def compute(self, labels: Array, scores: Array) -> list[Array]:
-        labels = np.sort(labels if labels.ndim == scores.ndim else labels[..., None], -1)
-        best = np.argsort(-scores, -1, kind="stable")[..., : self.k]
-        counted = np.diff(labels, prepend=labels[..., :1] - 1) != 0  # A repeated label counts once.
-        chosen = np.ones(best.shape, bool)
-        if self.class_id is not None:
-            counted, chosen = counted & (labels == self.class_id), best == self.class_id
-        hits = (counted & (labels[..., None] == best[..., None, :]).any(-1)).sum(-1)
-        return [hits, chosen.sum(-1) - hits, counted.sum(-1) - hits]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from slimlite.graph import Tensor, TensorLike, name_scope
-from slimlite.ops import array, assign_add, math
+from slimlite.graph import Tensor, TensorLike
+from slimlite.graph.sizes import normalize_axis
+from slimlite.ops import array, assign, assign_add, convert_to_tensor, math, with_dependencies
 from slimlite.training.metrics.accumulators import (
     Collections,
     ConfusionCounts,
     Metric,
-    TopKCounts,
     lined_up,
     metric_variable,
     published,
@@ -21,6 +21,7 @@ from slimlite.variables import variable_scope
 
 __all__ = [
     "accuracy",
+    "count",
     "mean",
     "mean_absolute_error",
     "mean_cosine_distance",
@@ -30,9 +31,8 @@ __all__ = [
     "mean_squared_error",
     "mean_tensor",
     "percentage_below",
-    "precision_at_k",
-    "recall_at_k",
     "root_mean_squared_error",
+    "streaming_concat",
 ]
 
 
@@ -69,6 +69,47 @@ def _sums(values: TensorLike, weights: TensorLike) -> dict[str, Tensor]:
     values = array.cast(values, "float32")
     weights = weights_for(values, weights)
     return {"total": math.reduce_sum(values * weights), "count": math.reduce_sum(weights)}
+
+
+def count(
+    values: TensorLike,
+    weights: TensorLike = None,
+    metrics_collections: Collections = None,
+    updates_collections: Collections = None,
+    name: str | None = None,
+) -> Metric:
+    """The weight of all values so far."""
+    with variable_scope(name, "count", [values, weights]):
+        added = math.reduce_sum(weights_for(convert_to_tensor(values), weights))
+        return streamed({"count": added}, array.identity, metrics_collections, updates_collections)
+
+
+def streaming_concat(
+    values: TensorLike,
+    axis: int = 0,
+    max_size: int | None = None,
+    metrics_collections: Collections = None,
+    updates_collections: Collections = None,
+    name: str | None = None,
+) -> Metric:
+    """All batches joined along an axis, up to `max_size`. The update gives the size so far."""
+    with variable_scope(name, "streaming_concat", [values]):
+        batch = convert_to_tensor(values)
+        if batch.sizes is None:
+            raise ValueError(f"The rank of {batch.name} must be known: give the inputs a shape.")
+        axis = normalize_axis(axis, len(batch.sizes))
+        sizes = [0 if place == axis else size for place, size in enumerate(batch.sizes)]
+        if None in sizes:
+            raise ValueError(
+                f"Only axis {axis} of values may be unknown, but they are {batch.shape}."
+            )
+        kept = metric_variable(array.zeros(sizes, batch.dtype), "array", validate_shape=False)
+        joined = array.concat([kept, batch], axis)[(slice(None),) * axis + (slice(max_size),)]
+        update = assign(kept, joined, validate_shape=False)
+        value = array.identity(kept, "value")
+        value.set_shape([None if place == axis else each for place, each in enumerate(sizes)])
+        size = with_dependencies([update], array.shape(joined)[axis])
+        return published(value, size, metrics_collections, updates_collections)
 
 
 def _errors(labels: TensorLike, predictions: TensorLike) -> Tensor:
@@ -236,61 +277,6 @@ def mean_per_class_accuracy(
         counts = array.cast(_confusion(labels, predictions, num_classes, weights), "float32")
         right = math.reduce_sum(counts * np.eye(num_classes, dtype="float32"), 1)
         sums = {"total": math.reduce_sum(counts, 1), "count": right}
-        each, update = streamed(sums, lambda total, count: math.div_no_nan(count, total), (), ())
+        each, update = streamed(sums, lambda total, hits: math.div_no_nan(hits, total), (), ())
         value = math.reduce_mean(each, name="mean_accuracy")
         return published(value, update, metrics_collections, updates_collections)
-
-
-def _at_k(
-    labels: TensorLike,
-    predictions: TensorLike,
-    k: int,
-    class_id: int | None,
-    weights: TensorLike,
-    mistake: str,
-    *collections: Collections,
-) -> Metric:
-    counts = TopKCounts(int(k), class_id).build(array.cast(labels, "int64"), predictions).outputs
-    weights = weights_for(counts[0], weights, "float64")
-    named = dict(zip(("true_positive", "false_positive", "false_negative"), counts))
-    sums = {
-        _named_at(kind, k, class_id): math.reduce_sum(named[kind] * weights)
-        for kind in ("true_positive", mistake)
-    }
-    return streamed(sums, lambda right, wrong: right / (right + wrong), *collections)
-
-
-def _named_at(name: str, k: int, class_id: int | None) -> str:
-    return f"{name}_at_{k}" + ("" if class_id is None else f"_class{class_id}")
-
-
-def recall_at_k(
-    labels: TensorLike,
-    predictions: TensorLike,
-    k: int,
-    class_id: int | None = None,
-    weights: TensorLike = None,
-    metrics_collections: Collections = None,
-    updates_collections: Collections = None,
-    name: str | None = None,
-) -> Metric:
-    """The share of the labels that are among the `k` best scores. A row may have several."""
-    with name_scope(name, _named_at("recall", k, class_id), [labels, predictions, weights]):
-        collections = metrics_collections, updates_collections
-        return _at_k(labels, predictions, k, class_id, weights, "false_negative", *collections)
-
-
-def precision_at_k(
-    labels: TensorLike,
-    predictions: TensorLike,
-    k: int,
-    class_id: int | None = None,
-    weights: TensorLike = None,
-    metrics_collections: Collections = None,
-    updates_collections: Collections = None,
-    name: str | None = None,
-) -> Metric:
-    """The share of the `k` best scores that are labels. `class_id` counts only one class."""
-    with name_scope(name, _named_at("precision", k, class_id), [labels, predictions, weights]):
-        collections = metrics_collections, updates_collections
-        return _at_k(labels, predictions, k, class_id, weights, "false_positive", *collections)

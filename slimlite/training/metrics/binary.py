@@ -41,7 +41,7 @@ _HEIGHTS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 }
 
 
-def _outcomes(
+def outcomes(
     labels: TensorLike,
     predictions: TensorLike,
     weights: TensorLike,
@@ -55,17 +55,17 @@ def _outcomes(
     return {outcome: counts[OUTCOMES.index(outcome)] for outcome in wanted}
 
 
-def _decided(
+def decided(
     labels: TensorLike, predictions: TensorLike, weights: TensorLike, *wanted: str
 ) -> dict[str, Tensor]:
     """The same for predictions that are true or false already."""
-    counts = _outcomes(labels, array.cast(predictions, "bool"), weights, [0.5], *wanted)
+    counts = outcomes(labels, array.cast(predictions, "bool"), weights, [0.5], *wanted)
     return {
         f"{outcome}/count" if len(wanted) > 1 else "count": x[0] for outcome, x in counts.items()
     }
 
 
-def _share(right: Tensor, wrong: Tensor) -> Tensor:
+def share(right: Tensor, wrong: Tensor) -> Tensor:
     return math.div_no_nan(right, right + wrong)
 
 
@@ -79,7 +79,7 @@ def true_positives(
 ) -> Metric:
     """The weight of the true predictions with a true label."""
     with variable_scope(name, "true_positives", [labels, predictions, weights]):
-        counts = _decided(labels, predictions, weights, "true_positives")
+        counts = decided(labels, predictions, weights, "true_positives")
         return streamed(counts, array.identity, metrics_collections, updates_collections)
 
 
@@ -93,7 +93,7 @@ def false_positives(
 ) -> Metric:
     """The weight of the true predictions with a false label."""
     with variable_scope(name, "false_positives", [labels, predictions, weights]):
-        counts = _decided(labels, predictions, weights, "false_positives")
+        counts = decided(labels, predictions, weights, "false_positives")
         return streamed(counts, array.identity, metrics_collections, updates_collections)
 
 
@@ -107,7 +107,7 @@ def true_negatives(
 ) -> Metric:
     """The weight of the false predictions with a false label."""
     with variable_scope(name, "true_negatives", [labels, predictions, weights]):
-        counts = _decided(labels, predictions, weights, "true_negatives")
+        counts = decided(labels, predictions, weights, "true_negatives")
         return streamed(counts, array.identity, metrics_collections, updates_collections)
 
 
@@ -121,7 +121,7 @@ def false_negatives(
 ) -> Metric:
     """The weight of the false predictions with a true label."""
     with variable_scope(name, "false_negatives", [labels, predictions, weights]):
-        counts = _decided(labels, predictions, weights, "false_negatives")
+        counts = decided(labels, predictions, weights, "false_negatives")
         return streamed(counts, array.identity, metrics_collections, updates_collections)
 
 
@@ -135,8 +135,8 @@ def precision(
 ) -> Metric:
     """The share of the true predictions whose label is true. Any number but 0 is true."""
     with variable_scope(name, "precision", [labels, predictions, weights]):
-        counts = _decided(labels, predictions, weights, "true_positives", "false_positives")
-        return streamed(counts, _share, metrics_collections, updates_collections)
+        counts = decided(labels, predictions, weights, "true_positives", "false_positives")
+        return streamed(counts, share, metrics_collections, updates_collections)
 
 
 def precision_at_thresholds(
@@ -151,8 +151,8 @@ def precision_at_thresholds(
     """`precision` when the probabilities above each threshold count as true."""
     with variable_scope(name, "precision_at_thresholds", [labels, predictions, weights]):
         wanted = "true_positives", "false_positives"
-        counts = _outcomes(labels, predictions, weights, thresholds, *wanted)
-        return streamed(counts, _share, metrics_collections, updates_collections)
+        counts = outcomes(labels, predictions, weights, thresholds, *wanted)
+        return streamed(counts, share, metrics_collections, updates_collections)
 
 
 def recall(
@@ -165,8 +165,8 @@ def recall(
 ) -> Metric:
     """The share of the true labels that are predicted true. Any number but 0 is true."""
     with variable_scope(name, "recall", [labels, predictions, weights]):
-        counts = _decided(labels, predictions, weights, "true_positives", "false_negatives")
-        return streamed(counts, _share, metrics_collections, updates_collections)
+        counts = decided(labels, predictions, weights, "true_positives", "false_negatives")
+        return streamed(counts, share, metrics_collections, updates_collections)
 
 
 def recall_at_thresholds(
@@ -181,8 +181,30 @@ def recall_at_thresholds(
     """`recall` when the probabilities above each threshold count as true."""
     with variable_scope(name, "recall_at_thresholds", [labels, predictions, weights]):
         wanted = "true_positives", "false_negatives"
-        counts = _outcomes(labels, predictions, weights, thresholds, *wanted)
-        return streamed(counts, _share, metrics_collections, updates_collections)
+        counts = outcomes(labels, predictions, weights, thresholds, *wanted)
+        return streamed(counts, share, metrics_collections, updates_collections)
+
+
+def check_curve(curve: str) -> None:
+    """Raise ValueError unless it names a curve."""
+    if curve not in ("ROC", "PR"):
+        raise ValueError(f"curve must be either ROC or PR, not {curve!r}.")
+
+
+def curve_thresholds(count: int, inner: Sequence[float] | None = None) -> list[float]:
+    """Thresholds from just below 0 to just above 1, evenly spaced unless `inner` gives them."""
+    between = np.linspace(0, 1, count)[1:-1] if inner is None else inner
+    return [-_OFF_THE_ENDS, *sorted(between), 1 + _OFF_THE_ENDS]
+
+
+def curve_points(
+    curve: str, tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The coordinates of the "ROC" or "PR" curve at each threshold."""
+    found = (tp + _AUC_EPSILON) / (tp + fn + _AUC_EPSILON)
+    if curve == "ROC":
+        return fp / (fp + tn + _AUC_EPSILON), found
+    return found, (tp + _AUC_EPSILON) / (tp + fp + _AUC_EPSILON)
 
 
 def auc(
@@ -202,25 +224,19 @@ def auc(
     The curve has a point for each of `thresholds`, or else for `num_thresholds` evenly spaced ones.
     `summation_method` is "trapezoidal", "careful_interpolation", "minoring" or "majoring".
     """
-    if curve not in ("ROC", "PR"):
-        raise ValueError(f"curve must be either ROC or PR, not {curve!r}.")
+    check_curve(curve)
     if summation_method not in _HEIGHTS:
         raise ValueError(f"summation_method is one of {list(_HEIGHTS)}, not {summation_method!r}.")
-    inner = np.linspace(0, 1, num_thresholds)[1:-1] if thresholds is None else thresholds
-    points = [-_OFF_THE_ENDS, *sorted(inner), 1 + _OFF_THE_ENDS]
+    points = curve_thresholds(num_thresholds, thresholds)
 
     def area(tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor) -> Tensor:
         if curve == "PR" and summation_method == "careful_interpolation":
             return _interpolated_area(tp, fp, fn)
-        found = (tp + _AUC_EPSILON) / (tp + fn + _AUC_EPSILON)
-        if curve == "ROC":
-            x, y = fp / (fp + tn + _AUC_EPSILON), found
-        else:
-            x, y = found, (tp + _AUC_EPSILON) / (tp + fp + _AUC_EPSILON)
+        x, y = curve_points(curve, tp, fn, tn, fp)
         return math.reduce_sum((x[:-1] - x[1:]) * _HEIGHTS[summation_method](y[:-1], y[1:]))
 
     with variable_scope(name, "auc", [labels, predictions, weights]):
-        counts = _outcomes(labels, predictions, weights, points, *OUTCOMES)
+        counts = outcomes(labels, predictions, weights, points, *OUTCOMES)
         return streamed(counts, area, metrics_collections, updates_collections)
 
 

@@ -7,27 +7,30 @@ from collections.abc import Callable, Mapping
 from typing import Any, Concatenate, ParamSpec, Protocol
 
 from slimlite.graph import Tensor, TensorLike, name_scope
-from slimlite.graph.sizes import normalize_axis
-from slimlite.ops import array, assign, convert_to_tensor, math, nn, with_dependencies
-from slimlite.training.metrics import averages, binary
+from slimlite.ops import array, math, nn
+from slimlite.training.metrics import averages, binary, curves, ranking, thresholds
 from slimlite.training.metrics.accumulators import (
     Collections,
     Metric,
     lined_up,
-    metric_variable,
-    published,
 )
-from slimlite.variables import variable_scope
 
 __all__ = [
     "accuracy",
     "aggregate_metric_map",
     "aggregate_metrics",
+    "sparse_recall_at_top_k",
     "streaming_accuracy",
     "streaming_auc",
     "streaming_concat",
+    "streaming_false_negative_rate",
+    "streaming_false_negative_rate_at_thresholds",
     "streaming_false_negatives",
+    "streaming_false_negatives_at_thresholds",
+    "streaming_false_positive_rate",
+    "streaming_false_positive_rate_at_thresholds",
     "streaming_false_positives",
+    "streaming_false_positives_at_thresholds",
     "streaming_mean",
     "streaming_mean_absolute_error",
     "streaming_mean_cosine_distance",
@@ -42,10 +45,17 @@ __all__ = [
     "streaming_recall_at_k",
     "streaming_recall_at_thresholds",
     "streaming_root_mean_squared_error",
+    "streaming_sensitivity_at_specificity",
+    "streaming_sparse_average_precision_at_k",
+    "streaming_sparse_average_precision_at_top_k",
     "streaming_sparse_precision_at_k",
+    "streaming_sparse_precision_at_top_k",
     "streaming_sparse_recall_at_k",
+    "streaming_specificity_at_sensitivity",
     "streaming_true_negatives",
+    "streaming_true_negatives_at_thresholds",
     "streaming_true_positives",
+    "streaming_true_positives_at_thresholds",
 ]
 
 P = ParamSpec("P")
@@ -73,11 +83,12 @@ def _swapped(metric: Callable[Concatenate[Any, Any, P], Metric]) -> _Streaming[P
     return streaming
 
 
+streaming_concat = averages.streaming_concat
 streaming_mean = averages.mean
 streaming_mean_tensor = averages.mean_tensor
 streaming_percentage_less = averages.percentage_below
-streaming_sparse_precision_at_k = _swapped(averages.precision_at_k)
-streaming_sparse_recall_at_k = _swapped(averages.recall_at_k)
+streaming_sparse_precision_at_k = _swapped(ranking.precision_at_k)
+streaming_sparse_recall_at_k = _swapped(ranking.recall_at_k)
 streaming_accuracy = _swapped(averages.accuracy)
 streaming_mean_absolute_error = _swapped(averages.mean_absolute_error)
 streaming_mean_cosine_distance = _swapped(averages.mean_cosine_distance)
@@ -94,6 +105,64 @@ streaming_recall = _swapped(binary.recall)
 streaming_recall_at_thresholds = _swapped(binary.recall_at_thresholds)
 streaming_true_negatives = _swapped(binary.true_negatives)
 streaming_true_positives = _swapped(binary.true_positives)
+streaming_false_negative_rate = _swapped(thresholds.false_negative_rate)
+streaming_false_negative_rate_at_thresholds = _swapped(thresholds.false_negative_rate_at_thresholds)
+streaming_false_positive_rate = _swapped(thresholds.false_positive_rate)
+streaming_false_positive_rate_at_thresholds = _swapped(thresholds.false_positive_rate_at_thresholds)
+streaming_true_positives_at_thresholds = _swapped(thresholds.true_positives_at_thresholds)
+streaming_true_negatives_at_thresholds = _swapped(thresholds.true_negatives_at_thresholds)
+streaming_false_positives_at_thresholds = _swapped(thresholds.false_positives_at_thresholds)
+streaming_false_negatives_at_thresholds = _swapped(thresholds.false_negatives_at_thresholds)
+streaming_sensitivity_at_specificity = _swapped(curves.sensitivity_at_specificity)
+streaming_specificity_at_sensitivity = _swapped(curves.specificity_at_sensitivity)
+streaming_sparse_average_precision_at_k = _swapped(ranking.average_precision_at_k)
+
+
+def streaming_sparse_precision_at_top_k(
+    top_k_predictions: TensorLike,
+    labels: TensorLike,
+    class_id: int | None = None,
+    weights: TensorLike = None,
+    metrics_collections: Collections = None,
+    updates_collections: Collections = None,
+    name: str | None = None,
+) -> Metric:
+    """The share of each row's best classes that are labels."""
+    collections = metrics_collections, updates_collections
+    return ranking.precision_at_top_k(
+        labels, top_k_predictions, None, class_id, weights, *collections, name
+    )
+
+
+def sparse_recall_at_top_k(
+    labels: TensorLike,
+    top_k_predictions: TensorLike,
+    class_id: int | None = None,
+    weights: TensorLike = None,
+    metrics_collections: Collections = None,
+    updates_collections: Collections = None,
+    name: str | None = None,
+) -> Metric:
+    """The share of the labels that are among their row's best classes."""
+    collections = metrics_collections, updates_collections
+    return ranking.recall_at_top_k(
+        labels, top_k_predictions, None, class_id, weights, *collections, name
+    )
+
+
+def streaming_sparse_average_precision_at_top_k(
+    top_k_predictions: TensorLike,
+    labels: TensorLike,
+    weights: TensorLike = None,
+    metrics_collections: Collections = None,
+    updates_collections: Collections = None,
+    name: str | None = None,
+) -> Metric:
+    """The mean over rows of the precision at each label among their best classes."""
+    collections = metrics_collections, updates_collections
+    return ranking.average_precision_at_top_k(
+        labels, top_k_predictions, weights, *collections, name
+    )
 
 
 def streaming_recall_at_k(
@@ -108,34 +177,6 @@ def streaming_recall_at_k(
     """How often a row's label is among its `k` best scores: top-k accuracy."""
     found, name = nn.in_top_k(predictions, labels, k), name or f"recall_at_{k}"
     return streaming_mean(found, weights, metrics_collections, updates_collections, name)
-
-
-def streaming_concat(
-    values: TensorLike,
-    axis: int = 0,
-    max_size: int | None = None,
-    metrics_collections: Collections = None,
-    updates_collections: Collections = None,
-    name: str | None = None,
-) -> Metric:
-    """All batches joined along an axis, up to `max_size`. The update gives the size so far."""
-    with variable_scope(name, "streaming_concat", [values]):
-        batch = convert_to_tensor(values)
-        if batch.sizes is None:
-            raise ValueError(f"The rank of {batch.name} must be known: give the inputs a shape.")
-        axis = normalize_axis(axis, len(batch.sizes))
-        sizes = [0 if place == axis else size for place, size in enumerate(batch.sizes)]
-        if None in sizes:
-            raise ValueError(
-                f"Only axis {axis} of values may be unknown, but they are {batch.shape}."
-            )
-        kept = metric_variable(array.zeros(sizes, batch.dtype), "array", validate_shape=False)
-        joined = array.concat([kept, batch], axis)[(slice(None),) * axis + (slice(max_size),)]
-        update = assign(kept, joined, validate_shape=False)
-        value = array.identity(kept, "value")
-        value.set_shape([None if place == axis else each for place, each in enumerate(sizes)])
-        size = with_dependencies([update], array.shape(joined)[axis])
-        return published(value, size, metrics_collections, updates_collections)
 
 
 def accuracy(

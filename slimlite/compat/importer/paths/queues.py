@@ -1,7 +1,143 @@
 """The modules for queues, readers, hooks and monitored sessions."""
 
-from slimlite.compat.importer.paths.contents import Table
+from typing import Any
+
+from slimlite.compat.importer.paths.contents import Contents, Table, each
 
 __all__ = ["TABLES"]
 
-TABLES: dict[str, Table] = {}
+
+def _from(module: str, names: str) -> dict[str, Any]:
+    """References by name, so that looking for another name does not load the module."""
+    return {name: f".{module}:{name}" for name in names.split()}
+
+
+_QUEUES = _from(
+    "data.queueing.queues", "FIFOQueue PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue"
+)
+_READERS = _from(
+    "data.queueing.readers",
+    """FixedLengthRecordReader IdentityReader ReaderBase TFRecordReader TextLineReader
+    WholeFileReader""",
+)
+_RUNNERS = _from("data.queueing.runners", "QueueRunner add_queue_runner start_queue_runners")
+_MATCHING = _from("data.queueing.producers", "match_filenames_once")
+_TRAIN = {
+    **_RUNNERS,
+    **_MATCHING,
+    **_from("data.queueing.coordination", "LooperThread"),
+    **_from(
+        "data.queueing.producers",
+        "input_producer range_input_producer slice_input_producer string_input_producer",
+    ),
+    **_from(
+        "data.queueing.batching",
+        """batch batch_join maybe_batch maybe_batch_join maybe_shuffle_batch
+        maybe_shuffle_batch_join shuffle_batch shuffle_batch_join""",
+    ),
+    **_from(
+        "training.hooks.base",
+        "SecondOrStepTimer SessionRunArgs SessionRunContext SessionRunHook SessionRunValues",
+    ),
+    **_from(
+        "training.hooks.control",
+        """FeedFnHook FinalOpsHook GlobalStepWaiterHook LoggingTensorHook
+        NanLossDuringTrainingError NanTensorHook StopAtStepHook""",
+    ),
+    **_from(
+        "training.hooks.writing",
+        """CheckpointSaverHook CheckpointSaverListener ProfilerHook StepCounterHook
+        SummarySaverHook""",
+    ),
+    **_from(
+        "training.loops.monitored",
+        "MonitoredSession MonitoredTrainingSession SingularMonitoredSession",
+    ),
+    **_from(
+        "training.loops.preparing", "ChiefSessionCreator Scaffold SessionCreator SessionManager"
+    ),
+    **_from("training.loops.supervision", "basic_train_loop"),
+}
+_CACHE = _from("training.hooks.writing", "FileWriterCache")
+
+_TRAINING = {
+    **_from("training.loops.hooked", "clip_gradient_norms_fn create_train_op train"),
+    **_from(
+        "training.optimizers.train_ops",
+        "add_gradients_summaries clip_gradient_norms multiply_gradients",
+    ),
+}
+_EVALUATION = {
+    **_from("training.loops.hooked", "evaluate_once evaluate_repeatedly get_or_create_eval_step"),
+    **_from("training.hooks.control", "StopAfterNEvalsHook"),
+    **_from("training.hooks.writing", "SummaryAtEndHook"),
+}
+_BUCKETS = _from("data.queueing.bucketing", "bucket bucket_by_sequence_length")
+_SAMPLING = _from("data.queueing.bucketing", "rejection_sample stratified_sample")
+
+_PROVIDERS = "data_provider dataset dataset_data_provider parallel_reader prefetch_queue"
+
+_PUBLIC: Table = {
+    "": Contents(**_QUEUES, **_READERS),
+    "io": Contents(**_MATCHING, **{name: x for name, x in _QUEUES.items() if name != "FIFOQueue"}),
+    "metrics": Contents(
+        _confusion_matrix_at_thresholds=".training.metrics.thresholds:confusion_matrix_at_thresholds"
+    ),
+    "queue": Contents(**_QUEUES),
+    "summary": Contents(**_CACHE),
+    "train": Contents(**_TRAIN),
+    "train.queue_runner": Contents(**_RUNNERS),
+}
+
+_PRIVATE: Table = {
+    "ops.data_flow_ops": Contents("tensorflow", only="dynamic_partition dynamic_stitch", **_QUEUES),
+    "ops.io_ops": Contents(".ops.stateful.files", **_READERS),
+    "summary.summary_iterator": Contents("tensorflow.train", only="summary_iterator"),
+    "summary.writer": Contents(),
+    "summary.writer.writer": Contents("tensorflow.summary", only="FileWriter"),
+    "summary.writer.writer_cache": Contents(**_CACHE),
+    **each(
+        "training",
+        """basic_loops basic_session_run_hooks input monitored_session queue_runner
+        queue_runner_impl session_manager session_run_hook""",
+        "tensorflow.train",
+    ),
+    "training.evaluation": Contents(
+        _evaluate_once=_EVALUATION["evaluate_once"],
+        _get_or_create_eval_step=_EVALUATION["get_or_create_eval_step"],
+        _StopAfterNEvalsHook=_EVALUATION["StopAfterNEvalsHook"],
+    ),
+    "training.summary_io": Contents(
+        SummaryWriter="tensorflow.summary:FileWriter", SummaryWriterCache=_CACHE["FileWriterCache"]
+    ),
+}
+
+_CONTRIBUTED: Table = {
+    "training": Contents(**_TRAINING, **_BUCKETS, **_SAMPLING),
+    "training.python": Contents(),
+    "training.python.training": Contents(),
+    "training.python.training.bucket_ops": Contents(**_BUCKETS),
+    "training.python.training.evaluation": "tf_slim.training.evaluation",
+    "training.python.training.sampling_ops": Contents(**_SAMPLING),
+    "training.python.training.training": "tf_slim.training.training",
+}
+
+_SLIM: Table = {
+    "data": Contents(),
+    **{f"data.{name}": f".data.providers.{name}" for name in _PROVIDERS.split()},
+    **{name: f".data.providers.{name}" for name in [*_PROVIDERS.split(), "queues"]},
+    "metrics.histogram_ops": Contents(
+        "tf_slim.metrics",
+        only="auc_using_histogram",
+        _strict_1d_cumsum=".training.metrics.areas:running_sums",
+    ),
+    "training.evaluation": Contents(**_EVALUATION),
+    "training.training": Contents(**_TRAINING),
+}
+
+TABLES: dict[str, Table] = {
+    "tensorflow": _PUBLIC,
+    "tensorflow.contrib": _CONTRIBUTED,
+    "tensorflow.python": _PRIVATE,
+    "tf_slim": _SLIM,
+}

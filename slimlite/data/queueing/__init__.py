@@ -1,0 +1,1 @@
+"""Input through queues: readers, producers, batching, and the threads that drive them."""
