@@ -66,8 +66,12 @@ def _fetch(repository: str, file: str) -> str:
     """The path of a file in the cache. The network is used only if it is not there yet."""
     hub = import_extra("huggingface_hub", "pretrained", "A pretrained net")
     cached = hub.try_to_load_from_cache(repository, file)
+    if isinstance(cached, str):
+        return cached
     try:
-        return cached if isinstance(cached, str) else str(hub.hf_hub_download(repository, file))
+        # With no network this fails at once, where a download retries for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(repository, file))
+        return str(hub.hf_hub_download(repository, file))
     except Exception as error:  # Each release of the client has errors of another HTTP library.
         cause = str(error.__cause__ or error).partition("\n")[0].rstrip(".")
         raise NotFoundError(

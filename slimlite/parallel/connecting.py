@@ -5,11 +5,14 @@ from __future__ import annotations
 import contextlib
 import logging
 import signal
+import sys
 from collections.abc import Iterator
+from multiprocessing import resource_tracker
 from typing import Any
 
 from slimlite.errors import import_extra
 from slimlite.kernels.settings import core_count
+from slimlite.training.loops.terminal import interrupts_held
 
 __all__ = ["connected", "dask_setup"]
 
@@ -41,7 +44,8 @@ def connected(workers: int | None, scheduler: Any) -> Iterator[Any]:
     with contextlib.ExitStack() as stack:
         if workers is not None:
             stack.enter_context(import_extra("dask", "dask", "Dask").config.set(_SETTINGS))
-            scheduler = stack.enter_context(_local_cluster(distributed, workers))
+            with interrupts_held(), _interrupts_masked():
+                scheduler = stack.enter_context(_local_cluster(distributed, workers))
         try:
             client = distributed.Client(
                 scheduler,
@@ -58,15 +62,31 @@ def connected(workers: int | None, scheduler: Any) -> Iterator[Any]:
         yield client
 
 
+@contextlib.contextmanager
+def _interrupts_masked() -> Iterator[None]:
+    """Processes started in a `with` block inherit a mask, which serves until `dask_setup`."""
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # Starting it would clear the mask.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
+
+
 def _local_cluster(distributed: Any, workers: int) -> Any:
-    threads = max(core_count() // workers, 1)
-    return distributed.LocalCluster(
-        n_workers=workers,
-        threads_per_worker=threads,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        memory_limit=0,  # A worker has nothing to spill, so pausing it would free nothing.
-        silence_logs=logging.CRITICAL,
-        preload=[__name__],
-    )
+    try:
+        return distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=max(core_count() // workers, 1),
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            memory_limit=0,  # A worker has nothing to spill, so pausing it would free nothing.
+            silence_logs=logging.CRITICAL,
+            preload=[__name__],
+        )
+    except RuntimeError as error:
+        raise ChildProcessError(
+            "The workers could not start. Each imports the main script, so a script must call fit "
+            'under `if __name__ == "__main__":`.'
+        ) from error

@@ -50,7 +50,8 @@ def cache(tmp_path, monkeypatch):
     def offline(*arguments):
         raise ConnectionError("No route.\nMore advice.")
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    for name in ("get_hf_file_metadata", "hf_hub_download"):
+        monkeypatch.setattr(huggingface_hub, name, offline)
     return tmp_path / "hub"
 
 
