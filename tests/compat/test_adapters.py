@@ -148,3 +148,15 @@ def test_the_swapping_saver_stores_averages_under_the_variables_names(tmp_path):
 
 def test_resources_lie_beside_the_caller():
     assert tf.resource_loader.get_path_to_datafile("test_adapters.py") == __file__
+
+
+@pytest.mark.parametrize("optimize", [False, True])
+def test_merging_integers_that_pass_several_switches(optimize):
+    chosen, paths = tf.placeholder(tf.int32, []), []
+    for case in range(3):
+        x, y = (branches.switch([n, n], tf.equal(chosen, case))[1] for n in (1, 10))
+        paths.append(x * case + y)
+    session, merged = tf.Session(optimize=optimize), branches.merge(paths)
+    for case in range(3):
+        value, index = session.run(merged, {chosen: case})
+        assert (value.tolist(), index) == ([10 + case] * 2, case)

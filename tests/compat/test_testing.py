@@ -19,6 +19,7 @@ ASSERTIONS = [
     ("AllEqual", ([[1]], [[1]]), ([[1]], [1])),
     ("AllEqual", ([None, 3], tf.TensorShape([None, 3])), ([None], [1])),
     ("AllEqual", ([b"a"], np.array([b"a"], object)), ([b"a"], [1])),
+    ("AllEqual", ([b"a"], ["a"]), ([b"a"], ["b"])),
     ("NotAllEqual", ([1], [2]), ([1], [1])),
     ("AllClose", ([1, NAN], [1 + 1e-7, NAN]), ([1], [1.001])),
     ("AllClose", (0, 1e-3, 0, 1e-2), ([0], 0)),

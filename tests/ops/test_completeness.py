@@ -30,7 +30,7 @@ WITHOUT_ROWS = {
     "smart_cond",
     "with_dependencies",
 }
-INPUT = "iterators|parsing|queue_state|queues|readers|sparse|sparse_maps|strings|summaries|tables"
+INPUT = "parsing|queue_state|queues|readers|sparse|sparse_maps|strings|summaries|tables"
 HINTS = {
     *("a_is_sparse", "b_is_sparse", "use_cudnn_on_gpu", "use_locking", "validate_indices"),
     *("aggregation_method", "colocate_gradients_with_ops", "gate_gradients"),

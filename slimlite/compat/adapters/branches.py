@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from slimlite.graph import Tensor, TensorLike, name_scope
+from slimlite.graph.operation import Guard
 from slimlite.ops import array, constant, convert_to_tensor
-from slimlite.ops.flow.branching import Merge, branch
+from slimlite.ops.flow.branching import branch, cond
 
 __all__ = ["merge", "switch"]
 
@@ -23,6 +25,13 @@ def switch(data: TensorLike, pred: TensorLike, *, name: str | None = None) -> tu
         return passed(False), passed(True)
 
 
+def _holds(guard: Guard) -> Any:
+    """Whether an op in these branches runs. A predicate is read only within those before it."""
+    (predicate, taken), rest = guard[0], guard[1:]
+    holds = predicate if taken else ~predicate
+    return cond(holds, lambda: _holds(rest), lambda: False) if rest else holds
+
+
 def merge(inputs: Sequence[TensorLike], name: str | None = None) -> tuple[Tensor, Tensor]:
     """The first of the inputs that its `switch` lets through, and that one's index."""
     if not inputs:
@@ -31,13 +40,17 @@ def merge(inputs: Sequence[TensorLike], name: str | None = None) -> tuple[Tensor
         tensors = [convert_to_tensor(each) for each in inputs]
         shared = set.intersection(*(set(each.op.guard) for each in tensors))
 
-        def chosen(values: Sequence[Tensor]) -> Tensor:
-            result = values[-1]
-            for value, tensor in zip(values[-2::-1], tensors[-2::-1]):
-                for predicate, taken in reversed(tensor.op.guard):
-                    if (predicate, taken) not in shared:
-                        value = Merge()(predicate, *((value, result) if taken else (result, value)))
-                result = value
-            return result
+        def first_from(index: int) -> tuple[Tensor, Tensor]:
+            def found() -> tuple[Tensor, Tensor]:
+                return tensors[index], constant(index)
 
-        return chosen(tensors), chosen([constant(index) for index in range(len(tensors))])
+            own = tuple(pair for pair in tensors[index].op.guard if pair not in shared)
+            if not own or index == len(tensors) - 1:
+                return found()
+            value, place = cond(_holds(own), found, lambda: first_from(index + 1))
+            return value, place
+
+        graph = tensors[0].graph
+        around = tuple(pair for pair in tensors[0].op.guard if pair in shared)
+        with graph.within(guard=(*graph.frame.guard, *around)):
+            return first_from(0)

@@ -59,6 +59,8 @@ class ArrayAssertions(PlainAssertions):
 
     def assertAllEqual(self, a: Any, b: Any, msg: object = None) -> None:
         a, b = self._pair(a, b, msg)
+        if {a.dtype.kind, b.dtype.kind} == {"S", "U"}:  # NumPy used to find these comparable.
+            a, b = (np.char.encode(x, "utf-8") if x.dtype.kind == "U" else x for x in (a, b))
         self._all((a == b) | ((a != a) & (b != b)), "not equal", msg, a, b)
 
     def assertNotAllEqual(self, a: Any, b: Any, msg: object = None) -> None:
