@@ -203,7 +203,6 @@ class CsvDataset(_Files):
 def _write(owner: Pass, records: Iterable[Element], name: Array, compression: Array) -> list[Array]:
     with tfrecord.TFRecordWriter(local_path(name.item()), _name(compression)) as writer:
         for record in records:
-            owner.check()
             writer.write(record.arrays[0].item())
     return []
 

@@ -10,7 +10,7 @@ import numpy as np
 from slimlite._paths import local_path, matching_paths
 from slimlite._types import Array
 from slimlite.data.datasets import specs
-from slimlite.data.datasets.streams import Element, Pass, Recipe, Stream
+from slimlite.data.datasets.streams import Element, Recipe, Stream
 from slimlite.errors import InvalidArgumentError, OpError, UnknownError
 from slimlite.graph import dtypes
 from slimlite.graph.sizes import compatible, show
@@ -33,7 +33,9 @@ def counted(start: int, stop: int, step: int) -> Recipe:
         raise ValueError("step must not be 0.")
     numbers = range(start, stop, step)
     length = min(max(-((start - stop) // step), 0), 2**63 - 1)
-    return Recipe(lambda _: (Element([np.array(x, np.int64)]) for x in numbers), length)
+    return Recipe(
+        lambda owner: owner.checked(Element([np.array(x, np.int64)]) for x in numbers), length
+    )
 
 
 def grouped(element_spec: Any, arrays: Iterable[Any]) -> list[list[Any]]:
@@ -75,7 +77,7 @@ def matching(patterns: Array) -> Recipe:
 def read(reader: Read, unit: str, name: Array, *others: Array, **settings: int) -> Recipe:
     """The records of a file. `reader` gives the place of each, in this `unit`, and its values."""
 
-    def records(_: Pass) -> Stream:
+    def records() -> Stream:
         try:
             path = local_path(name.item())
             for place, arrays in reader(path, *others, **settings):
@@ -87,7 +89,7 @@ def read(reader: Read, unit: str, name: Array, *others: Array, **settings: int) 
         except OpError as error:
             yield error
 
-    return Recipe(records)
+    return Recipe(lambda owner: owner.checked(records()))
 
 
 def _converted(element_spec: Any, value: Any) -> Element:
@@ -122,4 +124,4 @@ def _generate(generator: Callable[..., Any], element_spec: Any, args: Sequence[A
 
 def generated(generator: Callable[..., Any], element_spec: Any, *args: Array) -> Recipe:
     """What a Python generator yields, copied to arrays."""
-    return Recipe(lambda _: _generate(generator, element_spec, args))
+    return Recipe(lambda owner: owner.checked(_generate(generator, element_spec, args)))

@@ -181,8 +181,6 @@ def _numbered(owner: Pass, recipe: Recipe, keep: Callable[[int], bool], end: int
     for item in recipe.open(owner) if end else ():
         if isinstance(item, OpError) or keep(number):
             yield item
-        else:
-            owner.check()
         number += not isinstance(item, OpError)
         if number == end:
             return
@@ -253,7 +251,6 @@ def shuffled(
             if isinstance(item, OpError):
                 yield item
                 continue
-            owner.check()
             buffer.append(item)
             if len(buffer) == buffer_size:
                 yield any_one()
@@ -291,7 +288,6 @@ def chosen(selector: Array, *sources: Array) -> Recipe:
     def items(owner: Pass) -> Stream:
         streams = {place: source.item().open(owner) for place, source in enumerate(sources)}
         for choice in selector.item().open(owner):
-            owner.check()
             if isinstance(choice, OpError):
                 yield choice
             elif not 0 <= (place := int(choice.arrays[0])) < len(sources):
@@ -327,7 +323,6 @@ def distinct(source: Array) -> Recipe:
     def items(owner: Pass) -> Stream:
         seen = set()
         for item in source.item().open(owner):
-            owner.check()
             if isinstance(item, OpError):
                 yield item
             elif (key := (item.arrays[0].shape, *item.arrays[0].flat)) not in seen:

@@ -91,6 +91,12 @@ class Pass:
         if self.stopped:
             raise CancelledError("The iterator has been initialized again.")
 
+    def checked(self, stream: Stream) -> Stream:
+        """A source that may be endless, which a reader that gives nothing for long must leave."""
+        for item in stream:
+            self.check()
+            yield item
+
     def apply(self, function: object, element: Element, *before: Array) -> Item:
         """A function's results for an element, or its error, which says where that was read."""
         self.check()

@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from slimlite.graph import DType, Tensor, TensorLike, as_dtype, as_sizes, dtypes, name_scope
+from slimlite.graph import (
+    DType,
+    Operation,
+    Tensor,
+    TensorLike,
+    as_dtype,
+    as_sizes,
+    dtypes,
+    name_scope,
+)
+from slimlite.graph.folding import computed
 from slimlite.graph.sizes import Dims, defined, show
 from slimlite.ops import array
 from slimlite.ops.base import constant, convert_to_tensor
@@ -28,6 +38,8 @@ __all__ = [
 
 Wanted = Mapping[Any, Any]
 Parsed = dict[Any, Any]
+
+_MOST_SIZES = 8
 
 
 class FixedLenFeature(NamedTuple):
@@ -184,6 +196,22 @@ def _plan(features: Wanted) -> _Plan:
     return _Plan(features, (FixedLenFeature, VarLenFeature, FixedLenSequenceFeature, SparseFeature))
 
 
+def _outputs(op: Operation) -> Iterator[Tensor]:
+    """A constant record gives away its sizes, so what is shaped by them has a static shape."""
+    outputs, values = op.outputs, [x.known for x in op.inputs if x.known is not None]
+    if len(values) == len(op.inputs):
+        for y, value in zip(
+            outputs, computed(op.definition, values, [y.dtype for y in outputs]) or ()
+        ):
+            if (
+                y.dtype is dtypes.int64
+                and defined(y.sizes) is not None
+                and value.size <= _MOST_SIZES
+            ):
+                y.known = value
+    return iter(outputs)
+
+
 def _names(names: TensorLike) -> Tensor:
     return convert_to_tensor([] if names is None else names, dtypes.string)
 
@@ -209,7 +237,7 @@ def parse_single_example(
         plan = _plan(features)
         (sparse_keys, dense_keys), (_, sparse, _, dense, shapes) = plan.keys(), plan.attributes()
         op = examples.ParseSingleExample(sparse_keys, sparse, dense_keys, dense, shapes)
-        return plan.results(iter(op.build(serialized, *plan.defaults).outputs))
+        return plan.results(_outputs(op.build(serialized, *plan.defaults)))
 
 
 def parse_example(
@@ -222,7 +250,7 @@ def parse_example(
     with name_scope(name, "ParseExample", [serialized]):
         plan = _plan(features)
         inputs = serialized, _names(example_names), *plan.key_inputs(), *plan.defaults
-        return plan.results(iter(examples.ParseExample(*plan.attributes()).build(*inputs).outputs))
+        return plan.results(_outputs(examples.ParseExample(*plan.attributes()).build(*inputs)))
 
 
 def _sequence_plans(context: Wanted | None, lists: Wanted | None) -> tuple[_Plan, _Plan]:
@@ -252,7 +280,7 @@ def parse_single_sequence_example(
             *context.defaults,
             "" if example_name is None else example_name,
         )
-        outputs = iter(op.outputs)
+        outputs = _outputs(op)
         return context.results(outputs), lists.results(outputs)
 
 
@@ -269,5 +297,5 @@ def parse_sequence_example(
         attributes: list[Any] = [*context.attributes(), *lists.attributes()]
         attributes += [*context.keys(), *lists.keys(), tuple(lists.optional)]
         inputs = serialized, _names(example_names), *context.defaults
-        outputs = iter(examples.ParseSequenceExample(*attributes).build(*inputs).outputs)
+        outputs = _outputs(examples.ParseSequenceExample(*attributes).build(*inputs))
         return context.results(outputs), lists.results(outputs), dict(zip(lists.dense, outputs))

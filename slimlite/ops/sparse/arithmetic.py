@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from slimlite.graph import Tensor, TensorLike, dtypes, name_scope
+from slimlite.graph.sizes import normalize_axis
 from slimlite.ops import array, math
 from slimlite.ops.arrays import filling
-from slimlite.ops.base import convert_to_tensor, declare, either
+from slimlite.ops.base import constant_value, convert_to_tensor, declare, either
 from slimlite.ops.core import sources
 from slimlite.ops.flow import checks, dependencies
 from slimlite.ops.sparse.arranging import sparse_reorder, sparse_retain
@@ -47,19 +48,28 @@ def _same_shape(a: Tensor, b: Tensor) -> Tensor:
     return dependencies.with_dependencies([checks.assert_equal(a, b, message=message)], a)
 
 
-def _paired(a: Any, b: Any, combine: Callable[[Tensor, Tensor], Tensor]) -> SparseTensor:
-    """`combine` at every place where either has an entry, with zero for the other."""
+def _paired(
+    a: Any, b: Any, combine: Callable[[Tensor, Tensor], Tensor], least: TensorLike = None
+) -> SparseTensor:
+    """`combine` at every place where either has an entry, with zero for the other.
+
+    Where both have one, a result that is smaller than `least` is left out.
+    """
     a, b = as_sparse(a), as_sparse(b)
     shape = _same_shape(a.dense_shape, b.dense_shape)
     indices, groups, number = _grouped(array.concat([a.indices, b.indices], 0), shape)
     border = array.size(a.values)
     first = math.unsorted_segment_sum(a.values, groups[:border], number)
     second = math.unsorted_segment_sum(b.values, groups[border:], number)
-    return SparseTensor(indices, combine(first, second), shape).shaped(a.sizes)
+    result = SparseTensor(indices, combine(first, second), shape).shaped(a.sizes)
+    if least is None:
+        return result
+    both = math.unsorted_segment_sum(array.ones_like(groups), groups, number) > 1
+    return sparse_retain(result, ~(both & (abs(result.values) < least)))
 
 
 def sparse_add(a: Any, b: Any, threshold: TensorLike = None, thresh: TensorLike = None) -> Any:
-    """The sum, which is sparse if both are. Then it leaves out what is smaller than `threshold`."""
+    """The sum, sparse if both are. Two entries whose sum is below `threshold` then cancel."""
     least = either(threshold, thresh, "threshold", "thresh")
     if not (is_sparse(a) or is_sparse(b)):
         raise TypeError("sparse_add needs at least one SparseTensor. Use add for dense ones.")
@@ -67,8 +77,7 @@ def sparse_add(a: Any, b: Any, threshold: TensorLike = None, thresh: TensorLike 
     with name_scope(None, "SparseAdd", x.components()):
         if not is_sparse(other):
             return _add_dense(x.indices, x.values, x.dense_shape, other)
-        total = _paired(x, other, math.add)
-        return total if least is None else sparse_retain(total, ~(abs(total.values) < least))
+        return _paired(x, other, math.add, least)
 
 
 @declare(
@@ -113,7 +122,15 @@ def _reduced(x: SparseTensor, reduce: Reduce, axis: TensorLike, keep: bool) -> S
     indices, groups, number = _grouped(x.indices * array.to_int64(kept), shape)
     if not keep:
         indices, shape = array.boolean_mask(indices, kept, axis=1), array.boolean_mask(shape, kept)
-    return SparseTensor(indices, reduce(x.values, groups, number), shape)
+    result = SparseTensor(indices, reduce(x.values, groups, number), shape)
+    known = None if axis is None else constant_value(axis)
+    if x.sizes is None or (known is None and axis is not None):
+        return result
+    places = range(len(x.sizes))
+    gone = places if known is None else [normalize_axis(i, len(places)) for i in known.flat]
+    return result.shaped(
+        tuple(1 if i in gone else x.sizes[i] for i in places if keep or i not in gone)
+    )
 
 
 def _reduction(op_type: str, reduce: Reduce, doc: str) -> Callable[..., Any]:

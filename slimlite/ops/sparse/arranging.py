@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -149,11 +150,11 @@ class SparseConcat(SparseOp):
         return "".join(role * (count // 3) for role in "ATA")
 
     def shape(self, *inputs: Spec) -> list[Sizes]:
-        rank: Sizes = None
-        for index in range(number := len(inputs) // 3):
-            rank = merge(rank, entries_and_rank(*inputs[index::number])[1:])
-        assert rank is not None
-        return [(None, *rank), (None,), rank]
+        number = len(inputs) // 3
+        counts, ranks = zip(*(entries_and_rank(*inputs[i::number]) for i in range(number)))
+        rank = functools.reduce(merge, zip(ranks), None) or ()
+        entries = None if None in counts else sum(counts)
+        return [(entries, *rank), (entries,), rank]
 
     def compute(self, *inputs: Array) -> list[Array]:
         number = len(inputs) // 3

@@ -76,12 +76,14 @@ class SparseToDense(Op):
             check_order(rows)
         dense = np.full(shape, default, values.dtype)
         if len(rows):
-            dense[tuple(rows.T)] = values
+            dense[None][(np.zeros(len(rows), int), *rows.T)] = values  # A scalar has no axis.
         return dense
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:
         indices, shape, values, _ = op.inputs
-        picked = array.gather_nd(dy, array.reshape(indices, [-1, array.size(shape)]))
+        matrix = indices.sizes is not None and len(indices.sizes) == 2
+        rows = indices if matrix else array.reshape(indices, [-1, array.size(shape)])
+        picked = array.gather_nd(dy, rows)
         total = math.reduce_sum(picked)
         return [None, None, total if values.sizes == () else picked, math.reduce_sum(dy) - total]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -10,10 +12,12 @@ import numpy as np
 
 from slimlite import protos
 from slimlite._types import Array
+from slimlite.checkpoint.encoding import read_varint, varint
 from slimlite.graph import DType, DTypeLike, Spec, Tensor, TensorLike, as_dtype, dtypes
 from slimlite.graph.sizes import Sizes, compatible, show, with_rank
 from slimlite.ops.base import Op, declare
 from slimlite.ops.core.sources import Typed
+from slimlite.ops.core.tensor_protos import make_ndarray
 from slimlite.ops.sparse.dense import check_bounds
 from slimlite.ops.sparse.tensor import SparseTensor, as_sparse, entries_and_rank
 from slimlite.ops.strings.text import StringOp
@@ -56,10 +60,28 @@ def stacked_sparse(items: Sequence[Parts], outer: Sequence[int]) -> list[Array]:
     return [joined, np.concatenate(values), np.array([*outer, *np.max(shapes, 0)], np.int64)]
 
 
-def encoded_tensor(x: Array) -> bytes:
-    """An array as a serialized `TensorProto`."""
-    shape = {"dim": [{"size": size} for size in x.shape]}
-    held = {"string_val": x.flat} if x.dtype.kind == "O" else {"tensor_content": x.tobytes()}
+def _packed(strings: Sequence[bytes]) -> bytes:
+    """Strings as `tensor_content` holds them: all their lengths, and then all their bytes."""
+    return b"".join([*(varint(len(each)) for each in strings), *strings])
+
+
+def _unpacked(content: bytes, number: int) -> list[bytes]:
+    file = io.BytesIO(content)
+    lengths = [read_varint(file) for _ in range(min(number, len(content) + 1))]
+    if file.tell() + sum(lengths) != len(content):
+        raise ValueError("the lengths of a tensor's strings do not fit its bytes.")
+    return list(map(file.read, lengths))
+
+
+def encoded_tensor(x: Array, packed: bool = False) -> bytes:
+    """An array as a serialized `TensorProto`. The strings of sparse tensors are `packed`."""
+    shape, held = {"dim": [{"size": size} for size in x.shape]}, dict[str, Any]()
+    if x.dtype.kind != "O":
+        held["tensor_content"] = x.tobytes()
+    elif packed:
+        held["tensor_content"] = _packed(x.ravel().tolist())
+    else:
+        held["string_val"] = x.ravel().tolist()
     dtype = as_dtype(x.dtype).as_datatype_enum
     return bytes(protos.TensorProto(dtype=dtype, tensor_shape=shape, **held).SerializeToString())
 
@@ -69,10 +91,11 @@ def decoded_tensor(data: bytes, dtype: DType) -> Array:
     message = protos.parse(protos.TensorProto, data)
     if message.dtype != dtype.as_datatype_enum:
         raise ValueError(f"the string holds a tensor of another type than {dtype}.")
-    shape = [each.size for each in message.tensor_shape.dim]
-    if dtype is dtypes.string:
-        return np.array(message.string_val[:], object).reshape(shape)
-    return np.frombuffer(message.tensor_content, dtype.numpy).reshape(shape)
+    if dtype is dtypes.string and (content := message.tensor_content):
+        number = math.prod(each.size for each in message.tensor_shape.dim)
+        message.string_val.extend(_unpacked(content, number))
+        message.ClearField("tensor_content")
+    return make_ndarray(message)
 
 
 @declare("SerializeTensor(tensor: T) -> serialized: string")
@@ -124,7 +147,7 @@ class SerializeSparse(Typed):
         return (3,)
 
     def compute(self, *parts: Array) -> Array:
-        return np.array([encoded_tensor(part) for part in parts], object)
+        return np.array([encoded_tensor(part, packed=True) for part in parts], object)
 
 
 @declare("SerializeManySparse" + _SERIALIZING)
@@ -134,7 +157,7 @@ class SerializeManySparse(SerializeSparse):
         return None, 3
 
     def compute(self, *parts: Array) -> Array:
-        encoded = [encoded_tensor(part) for row in sparse_rows(*parts) for part in row]
+        encoded = [encoded_tensor(part, packed=True) for row in sparse_rows(*parts) for part in row]
         return np.array(encoded, object).reshape(-1, 3)
 
 

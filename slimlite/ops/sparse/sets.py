@@ -179,9 +179,11 @@ class EditDistance(Op):
         return dtypes.float32
 
     def shape(self, *inputs: Spec) -> Sizes:
-        merge((_rank(inputs[:3]),), (_rank(inputs[3:]),))
+        (rank,) = merge((_rank(inputs[:3]),), (_rank(inputs[3:]),)) or ()
         first, second = (defined(known_entries(x)) for x in inputs[2::3])
-        return None if first is None or second is None else tuple(map(max, first, second))[:-1]
+        if first is None or second is None:
+            return None if rank is None else (None,) * (rank - 1)
+        return tuple(map(max, first, second))[:-1]
 
     def compute(self, *inputs: Array) -> Array:
         (guesses, outer), (truths, other) = _rows(inputs[:3], False), _rows(inputs[3:], False)

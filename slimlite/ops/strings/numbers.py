@@ -20,6 +20,7 @@ from slimlite.ops.strings.text import StringOp, as_bytes, as_text, each, excerpt
 
 __all__ = ["as_string", "read_number", "string_format", "string_to_number"]
 
+_ESCAPES = {bytes([x]): b"\\%c" % y for x, y in zip(b"\n\r\t\\'\"", b"nrt\\'\"")}
 _HEXADECIMAL = re.compile(rb"\s*[+-]?0[xX]")
 
 
@@ -109,7 +110,10 @@ def _shown(x: Array, edge: int, depth: int = 0) -> str:
     if not x.ndim:
         item = x.item()
         if isinstance(item, bytes):
-            return f'"{repr(item)[2:-1]}"' if depth else as_text(item)
+            escaped = re.sub(
+                rb"[^ -~]|[\\'\"]", lambda x: _ESCAPES.get(x[0]) or b"\\%03o" % x[0][0], item
+            )
+            return f'"{escaped.decode()}"'
         if isinstance(item, float) and x.dtype.itemsize < 8:
             return short if x.dtype.type(short := f"{item:.6g}") == x else f"{item:.9g}"
         if isinstance(item, float):
