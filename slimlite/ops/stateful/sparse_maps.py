@@ -11,6 +11,7 @@ from slimlite._types import Array
 from slimlite.graph import DType, Spec, dtypes
 from slimlite.graph.sizes import Sizes, with_rank
 from slimlite.ops.base import Op, declare
+from slimlite.ops.sparse.serializing import Parts, sparse_rows, stacked_sparse
 from slimlite.ops.sparse.tensor import entries_and_rank
 from slimlite.ops.stateful.resources import Resource, RunContext
 
@@ -24,13 +25,13 @@ _PARTS = f"sparse_indices: int64, sparse_values: T, sparse_shape: int64; {_MAP}"
 class _Map(Resource):
     def __init__(self) -> None:
         super().__init__()
-        self.held: dict[int, tuple[Array, ...]] = {}
+        self.held: dict[int, Parts] = {}
         self._numbers = itertools.count()
 
-    def add(self, *parts: Array) -> int:
+    def add(self, indices: Array, values: Array, shape: Array) -> int:
         with self.changed:
             number = next(self._numbers)
-            self.held[number] = tuple(x.copy() for x in parts)
+            self.held[number] = indices.copy(), values.copy(), shape.copy()
         return number
 
 
@@ -65,13 +66,7 @@ class AddManySparseToTensorsMap(AddSparseToTensorsMap):
         return (None,)
 
     def compute(self, run: RunContext, indices: Array, values: Array, shape: Array) -> Array:
-        rows = indices[:, 0]
-        if ((rows < 0) | (rows >= shape[0])).any():
-            raise ValueError(f"an index lies outside the {shape[0]} rows.")
-        order = np.argsort(rows, kind="stable")
-        edges = np.searchsorted(rows[order], np.arange(shape[0] + 1))
-        parts = (order[start:end] for start, end in itertools.pairwise(edges))
-        return np.array([_map_of(run).add(indices[x, 1:], values[x], shape[1:]) for x in parts])
+        return np.array([_map_of(run).add(*row) for row in sparse_rows(indices, values, shape)])
 
 
 @declare(
@@ -98,12 +93,4 @@ class TakeManySparseFromTensorsMap(Op):
         held = _map_of(run).held
         if not numbers.size or not all(number in held for number in numbers.tolist()):
             raise ValueError(f"there are no sparse tensors with the numbers {numbers}.")
-        indices, values, shapes = zip(*map(held.pop, numbers.tolist()))
-        if len(ranks := set(map(len, shapes))) > 1:
-            raise ValueError(f"sparse tensors of the ranks {sorted(ranks)} cannot be batched.")
-        rows = np.repeat(np.arange(len(values)), list(map(len, values)))
-        return (
-            np.column_stack([rows, np.concatenate(indices)]),
-            np.concatenate(values),
-            np.append(len(values), np.max(shapes, 0)),
-        )
+        return stacked_sparse(list(map(held.pop, numbers.tolist())), numbers.shape)

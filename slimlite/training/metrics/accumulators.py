@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from slimlite._types import Array
-from slimlite.graph import GraphKeys, Spec, Tensor, TensorLike
-from slimlite.graph.sizes import Sizes, compatible, show
+from slimlite.graph import DTypeLike, GraphKeys, Spec, Tensor, TensorLike
+from slimlite.graph.sizes import Sizes, compatible, count, show
 from slimlite.ops import (
     array,
     assert_equal,
@@ -33,6 +34,7 @@ __all__ = [
     "published",
     "streamed",
     "weights_for",
+    "zeroed_variable",
 ]
 
 Metric = tuple[Tensor, Tensor]
@@ -43,10 +45,17 @@ Collections = Iterable[str] | None
 OUTCOMES = ("true_positives", "false_negatives", "true_negatives", "false_positives")
 
 
-def metric_variable(initial: TensorLike, name: str, validate_shape: bool = True) -> Variable:
+def metric_variable(initial: TensorLike, name: str | None, validate_shape: bool = True) -> Variable:
     """A variable that `local_variables_initializer` sets back."""
     keys = [GraphKeys.LOCAL_VARIABLES, GraphKeys.METRIC_VARIABLES]
     return Variable(initial, False, keys, validate_shape, name=name)
+
+
+def zeroed_variable(
+    shape: Any, dtype: DTypeLike, validate_shape: bool = True, name: str | None = None
+) -> Variable:
+    """A `metric_variable` that starts at zero."""
+    return metric_variable(functools.partial(array.zeros, shape, dtype), name, validate_shape)
 
 
 def published(value: Tensor, update: Tensor, values: Collections, updates: Collections) -> Metric:
@@ -63,10 +72,7 @@ def streamed(
     updates: Collections,
 ) -> Metric:
     """The metric `formula(*sums)`, where each sum is a variable to which a batch adds."""
-    sums = {
-        metric_variable(functools.partial(array.zeros, x.shape, x.dtype), name): x
-        for name, x in increments.items()
-    }
+    sums = {zeroed_variable(x.shape, x.dtype, name=name): x for name, x in increments.items()}
     value = array.identity(formula(*map(convert_to_tensor, sums)), "value")
     update = formula(*(assign_add(total, x) for total, x in sums.items()))
     return published(value, array.identity(update, "update_op"), values, updates)
@@ -84,8 +90,9 @@ class SameShape(Op):
     def shape(self, predictions: Spec, labels: Spec) -> Sizes:
         if not compatible(predictions.sizes, labels.sizes):
             raise ValueError(
-                f"the predictions have shape {show(predictions.sizes)}, but the labels "
-                f"{show(labels.sizes)}. For classes, take the argmax of logits or one-hot rows."
+                f"Shapes {show(predictions.sizes)} of the predictions and {show(labels.sizes)} of "
+                "the labels are incompatible. For classes, take the argmax of logits or one-hot "
+                "rows."
             )
         return predictions.sizes
 
@@ -151,11 +158,11 @@ class ConfusionCounts(Op):
         return [array.scatter_nd(cells, weights, [self.classes] * 2)]
 
     def shape(self, *inputs: Spec) -> Sizes:
+        if len({count(x.sizes) for x in inputs} - {None}) > 1:
+            raise ValueError("each label needs one prediction, such as an argmax, and one weight.")
         return self.classes, self.classes
 
     def compute(self, labels: Array, predictions: Array, weights: Array) -> Array:
-        if not labels.size == predictions.size == weights.size:
-            raise ValueError("each label needs one prediction, such as an argmax, and one weight.")
         counted = weights.ravel() != 0
         labels, predictions = labels.ravel()[counted], predictions.ravel()[counted]
         for name, values in (("label", labels), ("prediction", predictions)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from slimlite.graph import GraphKeys, Operation, Tensor, TensorLike
 from slimlite.ops import (
@@ -26,6 +26,8 @@ from slimlite.variables import Variable, variable_scope
 
 __all__ = ["auc_using_histogram", "auc_with_confidence_intervals", "streaming_dynamic_auc"]
 
+T = TypeVar("T")
+
 _EPSILON = 1e-7
 
 
@@ -39,21 +41,21 @@ def _by_score(
         for holds, what in ((labels >= 0, "<0"), (labels <= 1, ">1"))
     ]
     true = with_dependencies(checks, array.cast(labels, "float64"))
-    rows = array.stack(
-        [array.reshape(x, [-1]) for x in (scores, true, weights_for(scores, weights, "float64"))], 1
+    columns = {"concat_preds": scores, "concat_labels": true}
+    if weights is not None:
+        columns["concat_weights"] = weights_for(scores, weights, "float64")
+    kept, updates = zip(
+        *(streaming_concat(array.reshape(x, [-1]), name=key) for key, x in columns.items())
     )
-    kept, update = streaming_concat(rows, name="concat")
-    scores, true, weights = array.unstack(array.gather(kept, array.argsort(-kept[:, 0])), 3, 1)
+    order = array.argsort(-kept[0])
+    scores, true, *given = (array.gather(x, order) for x in kept)
+    weights = given[0] if given else 1.0
     distinct, places = array.unique(scores)
     positive, negative = (
         math.unsorted_segment_sum(weights * x, places, array.size(distinct))
         for x in (true, 1 - true)
     )
-    return positive, negative, group(update)
-
-
-def _has_both(positive: Tensor, negative: Tensor) -> Tensor:
-    return (math.reduce_sum(positive) > 0) & (math.reduce_sum(negative) > 0)
+    return positive, negative, group(updates)
 
 
 def _outranked(weights: Tensor, reverse: bool) -> Tensor:
@@ -67,7 +69,9 @@ def _mean(values: Tensor, weights: Tensor) -> Tensor:
     return math.div_no_nan(math.reduce_sum(values * weights), math.reduce_sum(weights))
 
 
-def _collected(value: Any, update: Operation, values: Collections, updates: Collections) -> Any:
+def _collected(
+    value: T, update: Operation, values: Collections, updates: Collections
+) -> tuple[T, Operation]:
     update.graph.add_to_collections(values or (), value)
     update.graph.add_to_collections(updates or (), update)
     return value, update
@@ -95,7 +99,7 @@ def streaming_dynamic_auc(
             found, chosen = math.cumsum(positive), math.cumsum(positive + negative)
             precision = array.concat([[1.0], 1 - math.div_no_nan(chosen - found, chosen)], 0)
             heights = (precision[:-1] + precision[1:]) / 2
-        area = _mean(heights, positive) * array.cast(_has_both(positive, negative), "float64")
+        area = _mean(heights, positive) * array.cast(math.reduce_sum(negative) > 0, "float64")
         return _collected(area, update, metrics_collections, updates_collections)
 
 
@@ -120,6 +124,7 @@ def auc_with_confidence_intervals(
     """The exact area under the ROC curve, with DeLong's interval at the confidence `alpha`.
 
     With `logit_transformation` the interval is symmetric in logits, so it stays within 0 and 1.
+    All three are 0 until there are both labels, and the weights add up to 1.
     """
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must be between 0 and 1; currently {alpha:.02f}")
@@ -138,6 +143,7 @@ def auc_with_confidence_intervals(
             bounds = [
                 math.sigmoid(math.log(area / rest) + x / (area * rest)) for x in (-reach, reach)
             ]
+        area *= array.cast(math.reduce_sum(positive + negative) >= 1, "float64")
         is_open = (area > 0) & (area < 1)
         result = AucData(area, *(array.where(is_open, bound, area) for bound in bounds))
         return _collected(result, update, metrics_collections, updates_collections)

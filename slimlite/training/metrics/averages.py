@@ -108,7 +108,9 @@ def streaming_concat(
         update = assign(kept, joined, validate_shape=False)
         value = array.identity(kept, "value")
         value.set_shape([None if place == axis else each for place, each in enumerate(sizes)])
-        size = with_dependencies([update], array.shape(joined)[axis])
+        size = assign(
+            metric_variable(0, "size"), with_dependencies([update], array.shape(joined)[axis])
+        )
         return published(value, size, metrics_collections, updates_collections)
 
 

@@ -188,7 +188,7 @@ def recall_at_thresholds(
 def check_curve(curve: str) -> None:
     """Raise ValueError unless it names a curve."""
     if curve not in ("ROC", "PR"):
-        raise ValueError(f"curve must be either ROC or PR, not {curve!r}.")
+        raise ValueError(f"curve must be either ROC or PR, {curve} unknown.")
 
 
 def curve_thresholds(count: int, inner: Sequence[float] | None = None) -> list[float]:

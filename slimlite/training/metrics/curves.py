@@ -120,13 +120,14 @@ def recall_at_precision(
     name: str | None = None,
     strict_mode: bool = False,
 ) -> Metric:
-    """The recall where the precision is nearest; with `strict_mode`, where it is first reached."""
+    """The recall where the precision is nearest; with `strict_mode`, nearest and no lower."""
     _check_share(precision, "precision")
 
     def value(tp: Tensor, fn: Tensor, tn: Tensor, fp: Tensor) -> Tensor:
-        if not strict_mode:
-            return _rate(tp, fn)[math.argmin(math.abs(_rate(tp, fp) - precision))]
-        return math.reduce_max(_rate(tp, fn) * array.cast(_rate(tp, fp) >= precision, "float32"))
+        gaps = _rate(tp, fp) - precision
+        allowed = gaps >= 0 if strict_mode else array.ones_like(gaps, "bool")
+        nearest = math.argmin(array.where_v2(allowed, math.abs(gaps), 2.0))
+        return _rate(tp, fn)[nearest] * array.cast(allowed[nearest], "float32")
 
     with variable_scope(name, "recall_at_precision", [labels, predictions, weights]):
         counts = outcomes(labels, predictions, weights, curve_thresholds(num_thresholds), *OUTCOMES)
@@ -167,7 +168,7 @@ def f1_score(
 
     def value(tp: Tensor, fn: Tensor, fp: Tensor) -> Tensor:
         precision, recall = _rate(tp, fp), _rate(tp, fn)
-        return math.reduce_max(2.0 * precision * recall / (precision + recall + _EPSILON))
+        return math.reduce_max(math.div_no_nan(2.0 * precision * recall, precision + recall))
 
     with variable_scope(name, "f1", [labels, predictions, weights]):
         wanted = "true_positives", "false_negatives", "false_positives"

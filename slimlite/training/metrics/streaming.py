@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Concatenate, ParamSpec, Protocol
 
 from slimlite.graph import Tensor, TensorLike, name_scope
@@ -14,6 +14,7 @@ from slimlite.training.metrics.accumulators import (
     Metric,
     lined_up,
 )
+from slimlite.training.metrics.thresholds import confusion_matrix_at_thresholds
 
 __all__ = [
     "accuracy",
@@ -83,6 +84,22 @@ def _swapped(metric: Callable[Concatenate[Any, Any, P], Metric]) -> _Streaming[P
     return streaming
 
 
+def _counter(key: str) -> Callable[..., Metric]:
+    def streaming(
+        predictions: TensorLike,
+        labels: TensorLike,
+        thresholds: Sequence[float],
+        weights: TensorLike = None,
+    ) -> Metric:
+        """The weight of one outcome, when the probabilities above each threshold count as true."""
+        values, updates = confusion_matrix_at_thresholds(
+            labels, predictions, thresholds, weights, [key]
+        )
+        return values[key], updates[key]
+
+    return streaming
+
+
 streaming_concat = averages.streaming_concat
 streaming_mean = averages.mean
 streaming_mean_tensor = averages.mean_tensor
@@ -109,10 +126,10 @@ streaming_false_negative_rate = _swapped(thresholds.false_negative_rate)
 streaming_false_negative_rate_at_thresholds = _swapped(thresholds.false_negative_rate_at_thresholds)
 streaming_false_positive_rate = _swapped(thresholds.false_positive_rate)
 streaming_false_positive_rate_at_thresholds = _swapped(thresholds.false_positive_rate_at_thresholds)
-streaming_true_positives_at_thresholds = _swapped(thresholds.true_positives_at_thresholds)
-streaming_true_negatives_at_thresholds = _swapped(thresholds.true_negatives_at_thresholds)
-streaming_false_positives_at_thresholds = _swapped(thresholds.false_positives_at_thresholds)
-streaming_false_negatives_at_thresholds = _swapped(thresholds.false_negatives_at_thresholds)
+streaming_true_positives_at_thresholds = _counter("tp")
+streaming_true_negatives_at_thresholds = _counter("tn")
+streaming_false_positives_at_thresholds = _counter("fp")
+streaming_false_negatives_at_thresholds = _counter("fn")
 streaming_sensitivity_at_specificity = _swapped(curves.sensitivity_at_specificity)
 streaming_specificity_at_sensitivity = _swapped(curves.specificity_at_sensitivity)
 streaming_sparse_average_precision_at_k = _swapped(ranking.average_precision_at_k)

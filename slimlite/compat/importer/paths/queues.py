@@ -81,7 +81,8 @@ _PUBLIC: Table = {
     "": Contents(**_QUEUES, **_READERS),
     "io": Contents(**_MATCHING, **{name: x for name, x in _QUEUES.items() if name != "FIFOQueue"}),
     "metrics": Contents(
-        _confusion_matrix_at_thresholds=".training.metrics.thresholds:confusion_matrix_at_thresholds"
+        metric_variable=".training.metrics.accumulators:zeroed_variable",
+        _confusion_matrix_at_thresholds=".training.metrics.thresholds:confusion_matrix_at_thresholds",
     ),
     "queue": Contents(**_QUEUES),
     "summary": Contents(**_CACHE),
