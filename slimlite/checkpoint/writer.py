@@ -36,13 +36,22 @@ from slimlite.checkpoint.v2 import data_path, lengths_crc, shard_count
 __all__ = ["remove_checkpoint", "write_checkpoint"]
 
 _NEW_DATA, _NEW_INDEX, _INTERIM_INDEX = ".data.tmp", ".index.tmp", ".interim.tmp"
+_NEW_COMPANION = ".meta.tmp"
+_TEMPORARY = (_NEW_DATA, _NEW_INDEX, _INTERIM_INDEX, _NEW_COMPANION)
 
 
-def write_checkpoint(prefix: PathLike, tensors: Mapping[str, ArrayLike]) -> None:
+def write_checkpoint(
+    prefix: PathLike,
+    tensors: Mapping[str, ArrayLike],
+    companions: Mapping[str, bytes | None] | None = None,
+) -> None:
     """Write arrays as `prefix.index` and `prefix.data-00000-of-00001`, creating the folder.
 
     If this fails or the process is killed, the prefix holds either the checkpoint that it held
     before or the new one. The next call removes what was left over, at whatever step.
+
+    `companions` are files such as the MetaGraph, by their endings. Each is replaced whole once the
+    checkpoint is, or is removed for None.
 
     Raises:
         TypeError: An array has a type that checkpoints cannot hold.
@@ -64,6 +73,13 @@ def write_checkpoint(prefix: PathLike, tensors: Mapping[str, ArrayLike]) -> None
                     _switch_to_interim(prefix, entries)
                 files.replace(prefix + _NEW_DATA, data_path(prefix, 0, 1))
                 files.replace(prefix + _NEW_INDEX, prefix + ".index")
+                for ending, contents in (companions or {}).items():
+                    if contents is None:
+                        files.discard(f"{prefix}.{ending}")
+                        continue
+                    with files.create(prefix + _NEW_COMPANION) as file:
+                        file.write(contents)
+                    files.replace(prefix + _NEW_COMPANION, f"{prefix}.{ending}")
             finally:
                 with contextlib.suppress(OSError):
                     _sweep(prefix)
@@ -132,7 +148,7 @@ def _interrupted(prefix: str, locked: bool) -> set[str]:
     numbers = re.compile(r"-?\d+" if locked else r"-\d+$")
     names, found = set(os.listdir(folder or ".")), set()
     for name in names:
-        for suffix in (_NEW_DATA, _NEW_INDEX, _INTERIM_INDEX, data_path("", 0, 2)):
+        for suffix in (*_TEMPORARY, data_path("", 0, 2)):
             other = name.removesuffix(suffix)
             if other != name and (suffix.endswith(".tmp") or data_path(other, 0, 1) in names):
                 found.add(other)
@@ -144,9 +160,9 @@ def _sweep(prefix: str) -> None:
     """Remove temporary files, and data files that a sound index does not speak of."""
     left = [end for end in (".index", _NEW_INDEX, _NEW_DATA) if os.path.lexists(prefix + end)]
     if left == [_NEW_INDEX]:  # The data has its name, and its index never got or has lost its own.
-        for path in _data_files(prefix):
+        for path in (*_data_files(prefix), f"{prefix}.meta"):
             files.discard(path)
-    for suffix in (_NEW_DATA, _NEW_INDEX, _INTERIM_INDEX):
+    for suffix in _TEMPORARY:
         files.discard(prefix + suffix)
     live = _live_shards(prefix)
     for path, count in _data_files(prefix).items():

@@ -138,6 +138,7 @@ class Value:
     __gt__, __ge__ = _operator("Greater"), _operator("GreaterOrEqual")
     __and__, __or__ = _operator("And"), _operator("Or")
     __mod__ = _operator("Mod")
+    __floordiv__ = _operator("Div")  # For sizes, which are never negative.
     maximum, minimum, equals = _operator("Max"), _operator("Min"), _operator("Equal")
 
 

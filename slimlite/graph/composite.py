@@ -10,6 +10,7 @@ from typing_extensions import Self
 
 from slimlite._types import Array
 from slimlite.graph import nest
+from slimlite.graph.dtypes import DTypeLike
 from slimlite.graph.sizes import Sizes
 from slimlite.graph.tensor import Tensor
 
@@ -37,6 +38,14 @@ class Composite:
         `shape` is None if the loop was given none. By default each component keeps its own.
         """
         return [each.sizes for each in self.components()]
+
+    def map_values(self, function: Callable[[Tensor], Tensor]) -> Any:
+        """The same kind of object, with a function such as a cast applied to its values."""
+        raise TypeError(f"A {type(self).__name__} is not a tensor.")
+
+    def measured(self, what: str, dtype: DTypeLike, name: str | None) -> Tensor:
+        """Its "shape", "size" or "rank"."""
+        raise TypeError(f"A {type(self).__name__} has no {what}.")
 
     def fetched(self, arrays: Sequence[Array]) -> object:
         """What a Session returns for it, given the values of its components."""

@@ -51,6 +51,8 @@ class Definition:
         is_variable: The op is a variable, which a "V" input must be.
         views: The kernel may return an input, or a view of one. False lets an input's memory be
             used again sooner.
+        needs_fetching: The op runs only if a fetch names it, since it came from someone's file and
+            writes files.
         output_class: The subclass of `Tensor` that its outputs have, if any.
     """
 
@@ -67,6 +69,7 @@ class Definition:
     is_fed = False
     is_variable = False
     views = True
+    needs_fetching = False
     output_class: builtins.type[Tensor] | None = None
     _version: str | None = None
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 from slimlite._forks import give_lock
 from slimlite._members import lacks
 from slimlite.errors import UnimplementedError, suggest
+from slimlite.graph.hooks import hooks
 from slimlite.graph.names import Names
 from slimlite.graph.operation import Gate, Guard, Operation
 from slimlite.graph.subgraph import Tracer
@@ -45,7 +46,6 @@ _entered: Stack[Graph] = Stack("slimlite.graph", nested=False)
 
 
 @lacks("create_op", "Call the op's function, or the one in tf.raw_ops.")
-@lacks("graph_def_versions", "It has no GraphDefs.")
 @lacks("is_fetchable prevent_fetching", "Any tensor outside a loop's body may be fetched.")
 @lacks("switch_to_thread_local", "Each thread has its own scopes already.")
 class Graph:
@@ -66,6 +66,7 @@ class Graph:
         self._keeps_every_op = True
         self._ops: weakref.WeakValueDictionary[str, Operation] = weakref.WeakValueDictionary()
         self._kept: list[tuple[Operation, list[Tensor]]] = []
+        self._records: list[list[Operation]] = []
         self._names, self._most_names = Names(), _FEWEST_NAMES
         self._open_scopes: list[str] = []  # In any thread.
         self._collections: dict[Any, list[Any]] = {}
@@ -169,13 +170,38 @@ class Graph:
             if self._ops.setdefault(op.name, op) is not op:
                 raise ValueError(f"Duplicate node name in graph: {op.name!r}.")
             self._names.add(op.name.lower())
-            if not self._keeps_every_op and len(self._names) > self._most_names:
+            if not (self._keeps_every_op or self._records) and len(self._names) > self._most_names:
                 self._forget_freed_names()
             self.version += 1
-            if self._keeps_every_op or op.needs_feed or op.definition.is_variable:
+            if self._keeps_every_op or op.needs_feed or op.definition.is_variable or self._records:
                 self._kept.append((op, op.outputs))
+            for record in self._records:
+                record.append(op)
         for tracer in self.frame.tracers:
             tracer.add(op)
+
+    @contextmanager
+    def recorded(self) -> Iterator[list[Operation]]:
+        """List the ops built in a `with` block, and keep them though nothing may refer to them."""
+        added: list[Operation] = []
+        self._records.append(added)
+        try:
+            yield added
+        finally:
+            self._records = [each for each in self._records if each is not added]
+
+    def reserve(self, names: Iterable[str]) -> dict[str, str]:
+        """Set full names aside for ops that are yet to be made, numbering those that are taken.
+
+        Names that differ only in case stay apart, since a file may hold both.
+        """
+        with self.lock:
+            found = {name: name for name in names}
+            taken = [name for name in found if name in self._ops]
+            for name in found:
+                self._names.add(name.lower())
+            with self.within(name_scope=""):
+                return found | {name: self.unique_name(name) for name in taken}
 
     def _forget_freed_names(self) -> None:
         """Each layer called in a loop opens a new scope, whose names would otherwise pile up."""
@@ -194,6 +220,10 @@ class Graph:
         """The ops, in order of creation."""
         with self.lock:
             return list(self._ops.values())
+
+    def has_op(self, name: str) -> bool:
+        """Whether there is an op of this name."""
+        return name in self._ops
 
     def get_operation_by_name(self, name: str) -> Operation:
         """The op with this name.
@@ -251,12 +281,20 @@ class Graph:
             )
         return element
 
-    def as_graph_def(self, *args: object, **kwargs: object) -> NoReturn:
-        """Not supported."""
-        raise UnimplementedError(
-            "slimlite has no GraphDefs or MetaGraphs. Build the model with its Python code and "
-            "restore a checkpoint; to take it elsewhere, use slim.export_onnx."
-        )
+    def as_graph_def(self, from_version: int | None = None, add_shapes: bool = False) -> Any:
+        """The graph as a `GraphDef` that TensorFlow runs. `add_shapes` adds the static shapes.
+
+        Raises:
+            UnimplementedError: If it has an op of the user's own class with no `lowered` form.
+        """
+        if from_version is not None:
+            raise UnimplementedError("as_graph_def gives the whole graph: remove from_version.")
+        return hooks.graphdef.graph_def_of(self, add_shapes)
+
+    @property
+    def graph_def_versions(self) -> Any:
+        """The `VersionDef` of the files that it is written as."""
+        return hooks.graphdef.versions()
 
     def gradient_override_map(self, op_type_map: object) -> NoReturn:
         """Not supported."""

@@ -5,11 +5,10 @@ from __future__ import annotations
 import itertools
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from slimlite._members import lacks
 from slimlite._types import Array
-from slimlite.errors import UnimplementedError
 from slimlite.graph.definition import Definition, fields_of
 from slimlite.graph.dtypes import DType
 from slimlite.graph.hooks import hooks
@@ -110,9 +109,9 @@ class Operation:
         return list(dict.fromkeys(itertools.chain(*groups)))
 
     @property
-    def node_def(self) -> NoReturn:
-        """Not supported."""
-        raise UnimplementedError("slimlite has no NodeDefs. Use name, type, inputs and get_attr.")
+    def node_def(self) -> Any:
+        """A `NodeDef` of its name, type, inputs and attributes. Changing that changes nothing."""
+        return hooks.graphdef.node_def_of(self)
 
     def extend(self, definition: Definition, outputs: Sequence[tuple[DType, Sizes]]) -> None:
         """Take a definition that gives the same outputs from the same inputs, and these more."""

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, overload
+from typing import Any, overload
 
-from slimlite.errors import UnimplementedError
+from slimlite import protos
 from slimlite.graph import sizes as rules
 from slimlite.graph.sizes import Size, Sizes
 
@@ -106,12 +106,15 @@ class Dimension:
 
 
 def as_sizes(shape: Any) -> Sizes:
-    """Read a TensorShape, a sequence of sizes, a single size or None."""
+    """Read a TensorShape or its message, a sequence of sizes, a single size or None."""
     if shape is None or isinstance(shape, TensorShape):
         return None if shape is None else shape.sizes
     try:
         dimensions = iter(shape)
     except TypeError:
+        if hasattr(shape, "unknown_rank"):
+            sizes = (None if each.size < 0 else each.size for each in shape.dim)
+            return None if shape.unknown_rank else tuple(sizes)
         return (dimension_value(shape),)
     return tuple(map(dimension_value, dimensions))
 
@@ -147,9 +150,10 @@ class TensorShape:
             raise ValueError("as_list() is not defined on an unknown TensorShape.")
         return list(self.sizes)
 
-    def as_proto(self) -> NoReturn:
-        """Not supported."""
-        raise UnimplementedError("slimlite has no TensorShapeProto. Use as_list().")
+    def as_proto(self) -> Any:
+        """The shape as a `TensorShapeProto`."""
+        sizes = [{"size": -1 if size is None else size} for size in self.sizes or ()]
+        return protos.TensorShapeProto(dim=sizes, unknown_rank=self.sizes is None)
 
     def num_elements(self) -> Size:
         """The product of the sizes, if all are known."""

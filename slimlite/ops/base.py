@@ -209,9 +209,10 @@ class Op(Definition):
             kinds = {"I": "iu", "B": "b", "A": Definition.accepts}.get(role, self.accepts)
             if tensor.dtype.numpy.kind not in kinds:
                 wanted = "a float type" if "f" in kinds else "bool" if "b" in kinds else "integers"
+                remedy = "It needs strings." if kinds == "O" else f"Cast it to {wanted}."
                 raise TypeError(
                     f"{name} ({self.type}) cannot take {tensor.name}, which is {tensor.dtype}. "
-                    f"Cast it to {wanted}."
+                    + remedy
                 )
             if role == "V" and not tensor.op.definition.is_variable:
                 raise TypeError(f"{name} ({self.type}) needs a variable, not {tensor.name}.")

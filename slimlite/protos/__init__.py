@@ -11,7 +11,7 @@ is first used, so write `protos.Example` where it is needed and do not import th
 from __future__ import annotations
 
 import importlib
-from typing import Any
+import typing
 
 from slimlite.protos.schema import Message, Schema, copy_of, parse
 
@@ -20,7 +20,7 @@ __all__ = ["Message", "copy_of", "parse"]
 FAMILIES = ("framework", "checkpoint", "events", "example", "config", "meta_graph", "saved_model")
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> typing.Any:
     """A message's class, an enum or an enum's value."""
     for family in FAMILIES if name[:1].isupper() else ():
         schema: Schema = importlib.import_module(f"{__name__}.{family}").SCHEMA

@@ -163,6 +163,7 @@ SCHEMA = Schema(
             "report_tensor_allocations_upon_oom": (7, "bool"),
             "experimental": (8, "RunOptions.Experimental"),
         },
+        "RunMetadata": {},  # Runs are not traced, so it has nothing to hold.
         "RunOptions.TraceLevel": Enum(NO_TRACE=0, SOFTWARE_TRACE=1, HARDWARE_TRACE=2, FULL_TRACE=3),
         "RunOptions.Experimental": {
             "collective_graph_key": (1, "int64"),

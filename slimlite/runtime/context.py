@@ -11,7 +11,7 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.errors import CancelledError, DeadlineExceededError
 from slimlite.graph import Definition
-from slimlite.ops.stateful.resources import Resource
+from slimlite.ops.stateful.resources import Resource, while_blocked
 from slimlite.runtime.program import Body
 from slimlite.runtime.store import Store
 
@@ -54,6 +54,7 @@ class Run:
         """Block until `ready()` is true, or `check` raises. Call it in `with resource.changed`."""
         while not ready():
             self.check()
+            while_blocked.get()()
             left = _LONGEST_SLEEP if self.deadline is None else self.deadline - time.monotonic()
             resource.changed.wait(min(left, _LONGEST_SLEEP))
 

@@ -3,13 +3,8 @@
 from __future__ import annotations
 
 import builtins
-import contextlib
-import functools
-import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,7 +12,8 @@ import numpy as np
 from slimlite import errors
 from slimlite._types import Array
 from slimlite.graph import Definition
-from slimlite.graph.sizes import Sizes, count, show
+from slimlite.graph.memory import check_memory
+from slimlite.graph.sizes import Sizes
 from slimlite.ops.base import describe_inputs
 from slimlite.runtime.store import Cell, Generator
 from slimlite.scoping import Call, Site
@@ -31,8 +27,6 @@ Values = list[Any]
 
 CONTEXT = 0
 """The slot that holds the `RunContext`."""
-
-_ALWAYS_FITS = 2**27
 
 
 class Actual(NamedTuple):
@@ -100,7 +94,7 @@ class Node:
             found = self.definition.shape(*inputs)
             shapes: list[Sizes] = found if self.definition.several else [found]
             for sizes, dtype in zip(shapes, self.dtypes):
-                _check_memory(sizes, dtype)
+                check_memory(sizes, dtype, "its result")
         except (ValueError, MemoryError) as error:
             raise self.failure(error, [each.sizes for each in inputs]) from None
         return shapes
@@ -152,24 +146,3 @@ def ready(
         if slot in late:
             values[slot] = late.pop(slot).read()
     return True
-
-
-@functools.cache
-def _memory() -> float:
-    """The bytes of memory that this machine, or the container, has."""
-    limits = [math.inf]
-    with contextlib.suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with contextlib.suppress(ValueError, OSError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return min(limits)
-
-
-def _check_memory(sizes: Sizes, dtype: np.dtype[Any]) -> None:
-    needed = (count(sizes) or 0) * dtype.itemsize
-    if needed > _ALWAYS_FITS and needed > _memory():
-        raise MemoryError(
-            f"its result, {dtype}{show(sizes)}, needs {needed / 2**30:,.1f} GiB, and this machine "
-            f"has {_memory() / 2**30:,.1f} GiB. Use a smaller batch, image or layer."
-        )

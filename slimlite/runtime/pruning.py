@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from slimlite._types import Array
+from slimlite.errors import PermissionDeniedError
 from slimlite.graph import DType, Operation, Tensor, ancestors, dtypes
 from slimlite.graph.sizes import Sizes
 from slimlite.graph.subgraph import HigherOrder, Subgraph, check_escapes
@@ -45,6 +46,13 @@ def prune(
     targets = [each for each in fetches if isinstance(each, Operation)]
     ops = _needed(tensors, targets, set(feeds), body)
     check_escapes(ops)
+    for op in ops:
+        if op.definition.needs_fetching and op not in targets:
+            raise PermissionDeniedError(
+                f"{op.name} ({op.type}) came from a graph file and would write a file, though no "
+                "fetch names it. If that is wanted, add it to the fetches.",
+                op=op,
+            )
     for listener in on_pruned:
         listener(ops)
     used = {*tensors, *(x for op in ops for x in (*op.inputs, *dict(op.guard)))}

@@ -7,7 +7,7 @@ import functools
 import re
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 from typing_extensions import Self
@@ -102,12 +102,14 @@ class Session:
             fetches: A tensor, a variable, an op or a name; or nested lists and dicts of these.
             feed_dict: Values for placeholders, or for any other tensors.
             options: Its `timeout_in_ms` limits this run. The rest are hints with no effect.
-            run_metadata: Must be None. `slim.profile` times a run.
+            run_metadata: It stays empty, so `options` must ask for no trace. `slim.profile` times
+                a run.
 
         Returns:
             The structure of `fetches` with arrays, which belong to the caller; None for an op.
         """
-        if run_metadata is not None:
+        traced = (getattr(options, x, None) for x in ("trace_level", "output_partition_graphs"))
+        if run_metadata is not None and any(traced):
             raise UnimplementedError("slimlite fills no run_metadata. To time a run, use profile.")
         self._check_open()
         elements = [self._element(each) for each in composite.flatten(fetches)]
@@ -186,9 +188,9 @@ class Session:
         return [cell.read() for cell in cells]
 
     @property
-    def graph_def(self) -> object:
-        """A stand-in that a summary `FileWriter` can draw. Any other use of it is refused."""
-        return _Drawing(self.graph)
+    def graph_def(self) -> Any:
+        """The graph as a `GraphDef`, with its static shapes."""
+        return self.graph.as_graph_def(add_shapes=True)
 
     def _check_open(self) -> None:
         if self._store.closed:
@@ -238,16 +240,6 @@ class Session:
         self.close()
 
 
-class _Drawing:
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        self.graph.as_graph_def()
-
-
 class InteractiveSession(Session):
     """A Session that is the default one until it is closed."""
 
@@ -295,6 +287,9 @@ class _OwnSession(Session):
                         "slim.restore.",
                         op=cell.op,
                     )
+            missing = [
+                cell for cell in missing if initializer_of(cell.op)
+            ]  # A file's may lack one.
             self.run([initializer_of(cell.op) for cell in missing])
             for cell in missing:
                 cell.invented = True

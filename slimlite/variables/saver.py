@@ -5,21 +5,24 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Iterable
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
-from slimlite import checkpoint
+from slimlite import checkpoint, protos
 from slimlite._members import lacks
 from slimlite._paths import local_path
 from slimlite.checkpoint.files import identity
 from slimlite.checkpoint.prefixes import is_prefix, step_in, steps_of
 from slimlite.errors import DataLossError, NotFoundError, UnimplementedError
-from slimlite.graph import Operand, get_default_graph
+from slimlite.graph import Graph, Operand, Operation, get_default_graph, graph_of
+from slimlite.graph.hooks import hooks
+from slimlite.protos import Message
 from slimlite.runtime import Session, session_for
-from slimlite.variables.core import global_variables
+from slimlite.scoping import warn
+from slimlite.variables.core import Variable, global_variables
 from slimlite.variables.restoring import Path, VarList, by_name, read_for
 
-__all__ = ["Saver", "save"]
+__all__ = ["Saved", "Saver", "renamed", "save", "savers_of"]
 
 _V2 = 2
 
@@ -28,8 +31,20 @@ class _NoCheckpointError(NotFoundError, ValueError):
     """TensorFlow's Saver raises ValueError for a path with no checkpoint."""
 
 
+class Saved(NamedTuple):
+    """What a Saver saves. It adds no ops to the graph, but has them in each file of the graph."""
+
+    pairs: tuple[tuple[str, Variable], ...]
+    reshape: bool
+    scope: str
+
+
+def savers_of(graph: Graph) -> dict[Saved, str]:
+    """For `Graph.attached`: the name scope of each Saver. Those that do the same share one."""
+    return {}
+
+
 @lacks("build", "A Saver adds no ops, and is ready once it is made.")
-@lacks("from_proto", "It has no MetaGraphs.")
 class Saver:
     """Saves and restores variables.
 
@@ -39,12 +54,14 @@ class Saver:
         reshape: Accept a stored value of another shape with as many elements.
         max_to_keep: How many of its own recent checkpoints to keep. None, 0 or less keeps all.
         keep_checkpoint_every_n_hours: Spare one older checkpoint for each such period.
+        name: The scope of its nodes in a file of the graph; "save" by default.
+        saver_def: Names the ops of an imported graph that say what to save, in place of `var_list`.
         allow_empty: Do not raise if there are no variables.
         write_version: Must be 2: V1 files are read but not written.
         pad_step_number: Write the step with eight digits.
 
-    `saver_def`, `builder` and `defer_build` are not supported. The other arguments are hints with
-    no effect: there is one shard, and paths in the state file are always relative.
+    `builder` and `defer_build` are not supported. The other arguments are hints with no effect:
+    there is one shard, and paths in the state file are always relative.
     """
 
     def __init__(
@@ -56,7 +73,7 @@ class Saver:
         keep_checkpoint_every_n_hours: float = 10000.0,
         name: str | None = None,
         restore_sequentially: bool = False,
-        saver_def: None = None,
+        saver_def: Message = None,
         builder: None = None,
         defer_build: bool = False,
         allow_empty: bool = False,
@@ -65,13 +82,25 @@ class Saver:
         save_relative_paths: bool = False,
         filename: str | None = None,
     ) -> None:
-        refused = {"saver_def": saver_def, "builder": builder, "defer_build": defer_build}
-        for argument, value in refused.items():
+        for argument, value in {"builder": builder, "defer_build": defer_build}.items():
             if value:
                 raise UnimplementedError(f"slimlite's Saver does not support {argument}.")
-        self._pairs = by_name(global_variables() if var_list is None else var_list)
-        if not self._pairs and not allow_empty:
-            raise ValueError("No variables to save. Make the Saver after building the model.")
+        self._given = saver_def
+        self._restore_op: Operation | None = (
+            None  # For a file's Saver that does more than this one.
+        )
+        if saver_def is None:
+            self._pairs = by_name(global_variables() if var_list is None else var_list)
+            if not self._pairs and not allow_empty:
+                raise ValueError("No variables to save. Make the Saver after building the model.")
+            self._graph = graph_of(variable for _, variable in self._pairs)
+            self._scope = _scope_for(self._graph, self._pairs, reshape, name or "save")
+        else:
+            self._graph = get_default_graph()
+            self._pairs = self._pairs_of(saver_def)
+            max_to_keep = saver_def.max_to_keep
+            keep_checkpoint_every_n_hours = saver_def.keep_checkpoint_every_n_hours or 10000
+        self._meta_graph: tuple[object, bytes | None] = None, None
         self._reshape = reshape
         self._max_to_keep = max(int(max_to_keep or 0), 0)
         self._period = keep_checkpoint_every_n_hours * 3600
@@ -80,6 +109,43 @@ class Saver:
         self._digits = 8 if pad_step_number else 1
         self._saved: dict[str, float] = {}
         self._others: list[str] = []  # Another series' checkpoints, which the state file lists too.
+
+    def _pairs_of(self, saver_def: Message) -> list[tuple[str, Variable]]:
+        for saved, scope in self._graph.attached(savers_of).items():
+            if saver_def.restore_op_name == f"{scope}/restore_all":
+                return list(saved.pairs)
+        op = self._graph.get_operation_by_name(saver_def.restore_op_name.partition(":")[0])
+        pairs = hooks.graphdef.restored_by(op)
+        self._restore_op = op if pairs is None else None
+        return pairs or []
+
+    def as_saver_def(self) -> Message:
+        """The `SaverDef` that names its nodes in a file of the graph; None if it saves nothing."""
+        if self._given is not None or not self._pairs:
+            return self._given
+        return protos.SaverDef(
+            filename_tensor_name=f"{self._scope}/Const:0",
+            save_tensor_name=f"{self._scope}/control_dependency:0",
+            restore_op_name=f"{self._scope}/restore_all",
+            max_to_keep=self._max_to_keep,
+            keep_checkpoint_every_n_hours=self._period / 3600,
+            version=self._write_version,
+        )
+
+    saver_def = property(as_saver_def)
+
+    def to_proto(self, export_scope: str | None = None) -> Message:
+        """Its `SaverDef` without a scope in the names, or None if it is not within that."""
+        message, prefix = self.as_saver_def(), f"{export_scope}/" if export_scope else ""
+        if message is None or not message.restore_op_name.startswith(prefix):
+            return None
+        return renamed(message, lambda name: name.removeprefix(prefix))
+
+    @staticmethod
+    def from_proto(saver_def: Message, import_scope: str | None = None) -> Saver:
+        """The Saver of a graph that was imported under this scope."""
+        prefix = f"{import_scope.rstrip('/')}/" if import_scope else ""
+        return Saver(saver_def=renamed(saver_def, lambda name: prefix + name))
 
     @property
     def last_checkpoints(self) -> list[str]:
@@ -107,6 +173,9 @@ class Saver:
             prefix = checkpoint.resolve(save_path)
         except NotFoundError as error:
             raise _NoCheckpointError(error.message) from None
+        if self._restore_op is not None:
+            feeds = {self._given.filename_tensor_name: os.fsencode(prefix)}
+            hooks.graphdef.run_unasked(sess, self._restore_op, feeds)
         sess.load(read_for(prefix, self._pairs, reshape=self._reshape), copy=False, origin=prefix)
 
     def save(
@@ -123,14 +192,17 @@ class Saver:
     ) -> str:
         """Write a checkpoint. A crash or a full disk leaves the last good one restorable.
 
-        No `.meta` file is written, so the arguments about it have no effect.
-
         Args:
             sess: The Session that holds the values.
             save_path: The prefix of the files.
             global_step: A number, or a tensor that gives one, to add to the prefix.
             latest_filename: The name of the state file; "checkpoint" by default.
+            meta_graph_suffix: The ending of the MetaGraph's file.
+            write_meta_graph: Whether to write that file. If no file can hold the graph, there is
+                a warning, and the checkpoint is written without it.
             write_state: Whether to update the state file and delete old checkpoints.
+            strip_default_attrs: Leave out the attributes that have their default values.
+            save_debug_info: A hint with no effect.
 
         Returns:
             The prefix that was written.
@@ -139,6 +211,11 @@ class Saver:
             raise UnimplementedError("slimlite writes V2 checkpoints only: remove write_version.")
         if not isinstance(sess, Session):
             raise TypeError(f"save needs a Session first, not {sess!r}.")
+        if self._restore_op is not None:
+            raise UnimplementedError(
+                "This file's Saver holds more than whole variables, such as tables or partitions, "
+                "so slimlite can only restore with it. Save with a new Saver()."
+            )
         prefix = local_path(save_path)
         if global_step is not None:
             step = sess.run(global_step) if isinstance(global_step, Operand) else global_step
@@ -153,15 +230,32 @@ class Saver:
             twice = next(name for name in names if names.count(name) > 1)
             raise ValueError(f"Several variables would be saved under one name, {twice}.")
 
-        checkpoint.write_checkpoint(prefix, dict(zip(names, sess.peek(v for _, v in self._pairs))))
+        values = dict(zip(names, sess.peek(v for _, v in self._pairs)))
+        meta_graph = self._encoded(sess.graph, strip_default_attrs) if write_meta_graph else None
+        beside = {meta_graph_suffix: meta_graph} if write_meta_graph else {}
+        checkpoint.write_checkpoint(prefix, values, beside)
         if write_state:
             expired = self._note(prefix)
             folder = os.path.dirname(prefix) or os.curdir
             listed = [*self._others, *self.last_checkpoints]
             checkpoint.update_checkpoint_state(folder, prefix, listed, latest_filename)
             for each in expired:
-                checkpoint.remove_checkpoint(each)
+                checkpoint.remove_checkpoint(each, meta_graph_suffix=meta_graph_suffix)
         return prefix
+
+    def _encoded(self, graph: Graph, strip: bool) -> bytes | None:
+        """The contents of the `.meta` file, which are kept until the graph changes."""
+        collections = [list(map(id, graph.get_collection(key))) for key in graph.collections]
+        state = graph, graph.version, collections, strip
+        if self._meta_graph[0] != state:
+            try:
+                with graph.as_default():
+                    message = self.export_meta_graph(strip_default_attrs=strip)
+                self._meta_graph = state, hooks.graphdef.encoded(message)
+            except Exception as error:  # Nothing about the graph may cost the user a checkpoint.
+                self._meta_graph = state, None
+                warn(f"The checkpoint is saved without its .meta file. {error}")
+        return self._meta_graph[1]
 
     def _note(self, prefix: str) -> list[str]:
         """Record a new checkpoint, and return those that it pushes out."""
@@ -176,11 +270,44 @@ class Saver:
                 expired.append(old)
         return expired
 
-    def export_meta_graph(self, *args: object, **kwargs: object) -> NoReturn:
-        """Not supported."""
-        get_default_graph().as_graph_def()
+    def export_meta_graph(
+        self,
+        filename: Path | None = None,
+        collection_list: Iterable[str] | None = None,
+        as_text: bool = False,
+        export_scope: str | None = None,
+        clear_devices: bool = False,
+        clear_extraneous_savers: bool = False,
+        strip_default_attrs: bool = False,
+        save_debug_info: bool = False,
+    ) -> Message:
+        """`export_meta_graph` of the variables' graph, with this Saver."""
+        return hooks.graphdef.export_meta_graph(
+            filename,
+            saver_def=self.as_saver_def(),
+            collection_list=collection_list,
+            as_text=as_text,
+            graph=self._graph,
+            export_scope=export_scope,
+            clear_extraneous_savers=clear_extraneous_savers,
+            strip_default_attrs=strip_default_attrs,
+        )
 
-    as_saver_def = to_proto = export_meta_graph
+
+def _scope_for(graph: Graph, pairs: list[tuple[str, Variable]], reshape: bool, name: str) -> str:
+    outer, scopes = graph.get_name_scope(), graph.attached(savers_of)
+    saved = Saved(tuple(pairs), reshape, f"{outer}/{name}")
+    if saved not in scopes:
+        scopes[saved] = graph.claim_name(name)
+    return scopes[saved]
+
+
+def renamed(saver_def: Message, rename: Callable[[str], str]) -> Message:
+    """A `SaverDef` with other names for its tensors and its op."""
+    result = protos.copy_of(protos.SaverDef, saver_def)
+    for field in ("filename_tensor_name", "save_tensor_name", "restore_op_name"):
+        setattr(result, field, rename(getattr(result, field)))
+    return result
 
 
 def save(
@@ -214,7 +341,7 @@ def save(
     # A Saver that writes to this folder leaves only its own checkpoints in the state file.
     own = [each for each in listed if step_in(each, prefix) is not None]
     saver.recover_last_checkpoints(own or sorted(steps_of(prefix), key=_time_saved))
-    return saver.save(session_for(pairs[0][1].graph), prefix, global_step)
+    return saver.save(session_for(pairs[0][1].graph), prefix, global_step, write_meta_graph=False)
 
 
 def _time_saved(prefix: str) -> int:

@@ -67,7 +67,7 @@ def test_bad_fetches(session):
     with pytest.raises(ValueError, match="not an element of this graph"):
         session.run(stranger)
     with pytest.raises(NotImplementedError, match="run_metadata"):
-        session.run([], run_metadata=object())
+        session.run([], None, slim.protos.RunOptions(trace_level=3), slim.protos.RunMetadata())
 
 
 def test_a_missing_feed_names_the_placeholder(session):

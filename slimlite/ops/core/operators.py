@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from slimlite.graph import Operand, Tensor, as_dtype
+from slimlite.graph import Operand, Tensor, as_dtype, dtypes
 from slimlite.graph.hooks import hooks
 from slimlite.ops.arithmetic import elementwise
 from slimlite.ops.arrays import gathering, indexing, joining
@@ -21,8 +21,16 @@ def _getitem(tensor: Operand, key: Any) -> Tensor:
     return indexing.getitem(tensor, key)
 
 
+_ADD_NUMBERS = elementwise.Add().as_type("AddV2")
+
+
+def _add(x: Any, y: Any) -> Tensor:
+    tensor = (x if isinstance(x, Operand) else y).graph_element()
+    return (elementwise.add if tensor.dtype is dtypes.string else _ADD_NUMBERS)(x, y, name="add")
+
+
 hooks.operators = {
-    "add": partial(elementwise.add, name="add"),
+    "add": _add,
     "sub": partial(elementwise.subtract, name="sub"),
     "mul": partial(elementwise.multiply, name="mul"),
     "truediv": elementwise.divide,

@@ -17,8 +17,14 @@ from slimlite.graph.schema import REQUIRED, Attributes, Schema
 from slimlite.ops.base import Op
 from slimlite.ops.core import sources
 
-__all__ = ["build_op", "schemas"]
+__all__ = ["build_op", "schema_of", "schemas"]
 
+_DECLARING = (
+    "slimlite.ops",
+    "slimlite.graphdef.ops",
+    "slimlite.data.datasets",
+    "slimlite.data.queueing",
+)
 _READERS: dict[str, Any] = {
     "bool": bool,
     "float": float,
@@ -32,10 +38,15 @@ _READERS: dict[str, Any] = {
 @functools.cache
 def schemas() -> Mapping[str, Schema]:
     """The schema of every op type that can be built."""
-    package = importlib.import_module("slimlite.ops")
-    for module in pkgutil.walk_packages(package.__path__, "slimlite.ops."):
-        importlib.import_module(module.name)
+    for name in _DECLARING:
+        for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
+            importlib.import_module(module.name)
     return SCHEMAS
+
+
+def schema_of(op_type: str) -> Schema | None:
+    """The schema of one type. The common ones are found without loading the rest."""
+    return SCHEMAS.get(op_type) or schemas().get(op_type)
 
 
 def build_op(
@@ -60,7 +71,7 @@ def build_op(
         TypeError: If the inputs' dtypes do not fit.
         ValueError: If an attribute is missing or unknown, or the inputs' shapes do not fit.
     """
-    schema = schemas().get(op_type)
+    schema = schema_of(op_type)
     if schema is None:
         raise NotFoundError(f"slimlite has no op of the type {op_type!r}.")
     values, builder = _completed(schema, inputs, attributes), schema.builder

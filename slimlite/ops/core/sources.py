@@ -19,6 +19,7 @@ from slimlite.graph import (
     as_sizes,
     dtypes,
 )
+from slimlite.graph.composite import Composite
 from slimlite.graph.sizes import Sizes, count, defined, merge, show, with_rank
 from slimlite.ops.base import Op, constant, constant_value, convert_to_tensor, declare
 
@@ -53,6 +54,7 @@ __all__ = [
     "to_float",
     "to_int32",
     "to_int64",
+    "twin_of",
 ]
 
 
@@ -89,6 +91,13 @@ def placeholder(dtype: DTypeLike, shape: Any = None, name: str | None = None) ->
     return Placeholder(as_dtype(dtype), as_sizes(shape))(name=name)
 
 
+def twin_of(x: Tensor) -> Tensor:
+    """A placeholder in the default graph, of which all is known that is known of `x`."""
+    twin = placeholder(x.dtype)
+    vars(twin).update(vars(x), value_index=0)
+    return twin
+
+
 @declare("Identity(input: T) -> output: T")
 class Identity(Op):
     moves = True
@@ -102,6 +111,9 @@ class Identity(Op):
 
 def identity(input: TensorLike, name: str | None = None) -> Tensor:
     """The same value under a new name, after any control dependencies now in force."""
+    if isinstance(input, Composite):
+        copy: Tensor = input.map_values(lambda values: identity(values, name))
+        return copy
     return Identity()(input, name=name)
 
 
@@ -150,6 +162,9 @@ class Cast(Typed):
 
 def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Tensor:
     """Change the element type. Floats become integers by dropping their fraction."""
+    if isinstance(x, Composite):
+        changed: Tensor = x.map_values(lambda values: cast(values, dtype, name))
+        return changed
     x, dtype = convert_to_tensor(x), as_dtype(dtype)
     if dtype is dtypes.string and x.dtype is not dtype:
         raise TypeError(f"{x.name} is {x.dtype}, which cannot be cast to string.")
@@ -159,6 +174,8 @@ def cast(x: TensorLike, dtype: DTypeLike, name: str | None = None) -> Tensor:
 
 def _measured(op: Shape | Size, value: TensorLike, name: str | None) -> Tensor:
     """The op's result; a constant if the shape is static, so that `value` need not be computed."""
+    if isinstance(value, Composite):
+        return value.measured(op.type.lower(), op.dtype, name)
     x = convert_to_tensor(value)
     if defined(x.sizes) is None:
         return op(x, name=name)
@@ -234,6 +251,8 @@ class Rank(Op):
 
 def rank(input: TensorLike, name: str | None = None) -> Tensor:
     """The number of axes at run time."""
+    if isinstance(input, Composite):
+        return input.measured("rank", dtypes.int32, name)
     x = convert_to_tensor(input)
     with x.graph.as_default():
         return (

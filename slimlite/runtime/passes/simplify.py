@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from slimlite.errors import OpError
 from slimlite.graph.folding import is_partial, known_outputs
-from slimlite.ops.core.sources import Identity, PlaceholderWithDefault, StopGradient
+from slimlite.ops.core.sources import Identity, IdentityN, PlaceholderWithDefault, StopGradient
 from slimlite.ops.flow.branching import Merge
 from slimlite.ops.stateful.variables import ReadVariableOp
 from slimlite.runtime.nodes import Actual, Node, Values
@@ -20,6 +20,7 @@ def simplify(program: Program) -> Program:
     constants, variables = program.constants.copy(), dict(program.variables)
     snapshots = {cell: slot for slot, cell in variables.items()}
     same: dict[int, int] = {}
+    required: set[int] = set()  # What the copies that had to run were to pass on.
     kept = []
     for original in program.nodes:
         guard = [(same.get(slot, slot), taken) for slot, taken in original.guard]
@@ -29,28 +30,30 @@ def simplify(program: Program) -> Program:
             [same.get(slot, slot) for slot in original.inputs],
             tuple(pair for pair in guard if constants[pair[0]] is None),
         )
-        source = _copied_slot(node, constants)
+        sources = _copied_slots(node, constants)
         if node.kind is ReadVariableOp and not node.guard:
             cell = constants[node.inputs[0]]
             if cell not in program.written:
-                source = snapshots.setdefault(cell, node.outputs[0])
-                variables[source] = cell
-        if source is not None:
-            same[node.outputs[0]] = source
+                sources = [snapshots.setdefault(cell, node.outputs[0])]
+                variables[sources[0]] = cell
+        if sources:
+            same.update(zip(node.outputs, sources))
+            required.update(sources if node.required else ())
         elif not _fold(node, constants, program):
             kept.append(node)
+    kept = [x if required.isdisjoint(x.outputs) else replace(x, required=True) for x in kept]
     fetches = [same.get(slot, slot) for slot in program.fetches]
     return replace(program, nodes=kept, constants=constants, variables=variables, fetches=fetches)
 
 
-def _copied_slot(node: Node, constants: Values) -> int | None:
-    """The slot whose value the node merely passes on."""
-    if node.guard or node.required:
-        return None
-    if node.kind in (Identity, PlaceholderWithDefault, StopGradient):
-        return node.inputs[0]
+def _copied_slots(node: Node, constants: Values) -> list[int]:
+    """The slots whose values the node merely passes on."""
+    if node.guard:
+        return []
+    if node.kind in (Identity, IdentityN, PlaceholderWithDefault, StopGradient):
+        return node.inputs
     predicate = constants[node.inputs[0]] if node.kind is Merge else None
-    return None if predicate is None else node.inputs[1 if predicate.all() else 2]
+    return [] if predicate is None else [node.inputs[1 if predicate.all() else 2]]
 
 
 def _fold(node: Node, constants: Values, program: Program) -> bool:

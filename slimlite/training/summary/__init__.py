@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from slimlite.training.summary import events
-from slimlite.training.summary.tensors import (
-    FileWriter,
+from slimlite.ops.summaries import (
     histogram,
     image,
     merge,
@@ -12,6 +10,8 @@ from slimlite.training.summary.tensors import (
     scalar,
     text,
 )
+from slimlite.training.summary import events
+from slimlite.training.summary.events import FileWriter
 
 __all__ = ["FileWriter", "histogram", "image", "merge", "merge_all", "scalar", "text"]
 

@@ -20,11 +20,11 @@ from slimlite._paths import local_path
 from slimlite.checkpoint.crc import masked_crc
 from slimlite.errors import DataLossError, NotFoundError
 from slimlite.graph import Graph, Operand
+from slimlite.graph.hooks import hooks
+from slimlite.ops.summaries import NOT_FINITE_HISTOGRAM
 from slimlite.scoping import warn
 
 __all__ = ["NOT_FINITE_HISTOGRAM", "FileWriter", "mark_start", "summary_iterator"]
-
-NOT_FINITE_HISTOGRAM = "in summary histogram for"
 
 _file_numbers = itertools.count()
 
@@ -36,31 +36,17 @@ def __getattr__(name: str) -> Any:
     return getattr(protos, name)
 
 
-def _graph_def(graph: Graph) -> bytes:
-    """Names, types, edges and shapes: enough for TensorBoard to draw, and not enough to run."""
-    drawing = protos.GraphDef()
-    for op in graph.get_operations():
-        inputs = [tensor.name.removesuffix(":0") for tensor in op.inputs]
-        inputs += [f"^{earlier.name}" for earlier in op.control_inputs]
-        node = drawing.node.add(name=op.name, op=op.type, input=inputs)
-        shapes = node.attr["_output_shapes"].list.shape
-        for tensor in op.outputs:
-            sizes = [{"size": -1 if size is None else size} for size in tensor.sizes or ()]
-            shapes.add(dim=sizes, unknown_rank=tensor.sizes is None)
-    return bytes(drawing.SerializeToString())
-
-
-def _graph_in(graph: Any, graph_def: Any) -> Graph:
+def _graph_def(graph: Any, graph_def: Any) -> protos.Message:
     if graph is not None and graph_def is not None:
         raise ValueError("Pass either graph or graph_def, and not both.")
     given = graph_def if graph is None else graph
-    found = getattr(given, "graph", given)  # `session.graph_def` stands in for its graph.
-    if not isinstance(found, Graph):
+    if isinstance(given, Graph):
+        return hooks.graphdef.graph_def_of(given, add_shapes=True, drawing=True)
+    if type(given).__name__ != "GraphDef":
         raise TypeError(f"graph must be a Graph, such as session.graph, not {given!r}.")
-    return found
+    return given
 
 
-@lacks("add_meta_graph", "It has no MetaGraphs.")
 @lacks("add_run_metadata", "To time a run, use slim.profile.")
 class FileWriter:
     """Writes summaries to a new event file in `logdir`, for `tensorboard --logdir`.
@@ -68,7 +54,7 @@ class FileWriter:
     Args:
         logdir: The folder, which is made if need be.
         graph: A graph for TensorBoard to draw.
-        graph_def: The same, given as `session.graph_def`.
+        graph_def: The same, as a `GraphDef`.
         filename_suffix: The end of the file's name.
 
     If the folder is removed, the next event makes it again.
@@ -85,7 +71,7 @@ class FileWriter:
         filename_suffix: str | None = None,
         session: object = None,
     ) -> None:
-        drawn = None if graph is None and graph_def is None else _graph_in(graph, graph_def)
+        drawn = None if graph is None and graph_def is None else _graph_def(graph, graph_def)
         self._logdir = local_path(logdir)
         self._suffix = filename_suffix or ""
         self._lock = threading.Lock()
@@ -126,7 +112,13 @@ class FileWriter:
         self, graph: Graph | None, global_step: int | None = None, graph_def: Any = None
     ) -> None:
         """Write a graph for TensorBoard to draw."""
-        self._add(global_step, graph_def=_graph_def(_graph_in(graph, graph_def)))
+        self._add(global_step, graph_def=hooks.graphdef.encoded(_graph_def(graph, graph_def)))
+
+    def add_meta_graph(self, meta_graph_def: Any, global_step: int | None = None) -> None:
+        """Write a `MetaGraphDef`."""
+        if type(meta_graph_def).__name__ != "MetaGraphDef":
+            raise TypeError(f"add_meta_graph needs a MetaGraphDef, not {meta_graph_def!r}.")
+        self._add(global_step, meta_graph_def=hooks.graphdef.encoded(meta_graph_def))
 
     def add_session_log(self, session_log: Any, global_step: int | None = None) -> None:
         """Write a `SessionLog`. At a START, TensorBoard drops what it has from that step on."""

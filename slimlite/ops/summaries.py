@@ -26,10 +26,10 @@ from slimlite.graph import (
 )
 from slimlite.graph.sizes import Sizes, count, show
 from slimlite.ops.base import Op, declare
-from slimlite.training.summary.events import NOT_FINITE_HISTOGRAM, FileWriter
 
-__all__ = ["FileWriter", "histogram", "image", "merge", "merge_all", "scalar", "text"]
+__all__ = ["NOT_FINITE_HISTOGRAM", "histogram", "image", "merge", "merge_all", "scalar", "text"]
 
+NOT_FINITE_HISTOGRAM = "in summary histogram for"
 _PNG_COLOR_TYPES = {1: 0, 3: 2, 4: 6}
 
 

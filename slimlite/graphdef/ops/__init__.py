@@ -1,0 +1,5 @@
+"""Op types that only files hold. Importing this package declares them."""
+
+from slimlite.graphdef.ops import lists, restoring, stacks, tensor_arrays, unknown
+
+__all__ = ["lists", "restoring", "stacks", "tensor_arrays", "unknown"]

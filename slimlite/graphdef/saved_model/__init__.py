@@ -1,0 +1,1 @@
+"""SavedModels: a folder with MetaGraphs, their signatures, a checkpoint and assets."""

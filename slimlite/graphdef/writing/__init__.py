@@ -1,0 +1,1 @@
+"""Writing a graph as the nodes of a file."""
