@@ -21,7 +21,6 @@ import psutil
 from PIL import Image
 
 import slimlite as slim
-from slimlite.data.preprocessing import Preprocessing
 from slimlite.parallel.connecting import connected
 
 CASES = {
@@ -55,7 +54,7 @@ def measure(folder, case, workers, steps, probe):
                 raise KeyboardInterrupt
             return 0.01
 
-        model = slim.Model(slim.nets.get_net(name), preprocessing=Preprocessing(224))
+        model = slim.Model(slim.nets.get_net(name), preprocessing=slim.data.Preprocessing(224))
         options = {"trainable_scopes": scopes, "schedule": schedule, "held_out": 0}
         try:
             model.fit(folder, epochs=100, batch_size=BATCH, scheduler=client, **options)

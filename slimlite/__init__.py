@@ -153,6 +153,15 @@ from slimlite.variables.regularizers import (
 
 if TYPE_CHECKING:  # These are loaded on first use, so that a program starts sooner.
     from slimlite import data, nets
+    from slimlite.data import data_decoder, tfexample_decoder
+    from slimlite.data.providers import (
+        data_provider,
+        dataset,
+        dataset_data_provider,
+        parallel_reader,
+        prefetch_queue,
+        queues,
+    )
     from slimlite.export import export_onnx
     from slimlite.inspection import (
         audit,
@@ -256,6 +265,10 @@ __all__ = [
     "current_arg_scope",
     "custom_gradient",
     "data",
+    "data_decoder",
+    "data_provider",
+    "dataset",
+    "dataset_data_provider",
     "describe",
     "draw",
     "dropout",
@@ -328,13 +341,16 @@ __all__ = [
     "optimize_loss",
     "optimizers",
     "override",
+    "parallel_reader",
     "placeholder",
     "placeholder_with_default",
     "poincare_normalize",
     "pool",
+    "prefetch_queue",
     "pretrained",
     "profile",
     "py_func",
+    "queues",
     "regularizers",
     "relu",
     "relu6",
@@ -367,6 +383,7 @@ __all__ = [
     "summarize_variables",
     "summarize_weights",
     "summary",
+    "tfexample_decoder",
     "uint8",
     "unit_norm",
     "utils",

@@ -14,7 +14,13 @@ from slimlite.errors import suggest
 __all__ = ["load"]
 
 _OPS = ("nn", "math", "array", "image", "linalg")
-_MODULES = {name: name for name in ("compat", "data", "nets")} | {x: f"ops.{x}" for x in _OPS}
+_PROVIDERS = "data_provider dataset dataset_data_provider parallel_reader prefetch_queue queues"
+_MODULES = {
+    **{name: name for name in ("compat", "data", "nets")},
+    **{name: f"ops.{name}" for name in _OPS},
+    **{name: f"data.{name}" for name in ("data_decoder", "tfexample_decoder")},
+    **{name: f"data.providers.{name}" for name in _PROVIDERS.split()},
+}
 _SOURCES = {
     "Model": "model",
     "pretrained": "model.hub",

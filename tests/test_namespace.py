@@ -19,6 +19,11 @@ def test_the_root_offers_all_of_a_part(part):
     assert set(module.__all__) <= set(slim.__all__)
 
 
+def test_tf_slims_input_modules_are_there():
+    assert callable(slim.dataset_data_provider.DatasetDataProvider)
+    assert callable(slim.tfexample_decoder.TFExampleDecoder) and callable(slim.queues.QueueRunners)
+
+
 def test_modules_that_tf_slim_leaks_are_there():
     assert slim.init_ops.zeros_initializer()([2]).numpy().tolist() == [0, 0]
 
@@ -30,7 +35,6 @@ def test_modules_that_tf_slim_leaks_are_there():
         ("reshape", "It is slim.array.reshape"),
         ("AdamOptimizer", "It is slim.optimizers.AdamOptimizer"),
         ("truncated_normal_initializer", "It is slim.initializers.TruncatedNormal"),
-        ("dataset_data_provider", "There are no queues"),
     ],
 )
 def test_a_missing_name_comes_with_a_remedy(name, remedy):
@@ -46,5 +50,6 @@ def test_importing_loads_nothing_heavy():
     command = [sys.executable, "-c", "import slimlite, sys; print(*sys.modules)"]
     loaded = set(subprocess.run(command, capture_output=True, text=True).stdout.split())
     heavy = {"PIL", "onnx", "dask", "tqdm", "google.protobuf", "threadpoolctl", "slimlite.training"}
+    heavy |= {"slimlite.data", "slimlite.model"}
     assert "slimlite" in loaded
     assert not loaded & heavy
