@@ -10,6 +10,7 @@ from slimlite._members import lacks
 from slimlite._types import Array
 from slimlite.data.datasets import batches, building, elements, iterators, sources, specs, stages
 from slimlite.data.datasets.building import AUTOTUNE, Function, stage
+from slimlite.data.datasets.caching import cached
 from slimlite.data.datasets.cursors import Consume
 from slimlite.data.datasets.options import Options
 from slimlite.data.datasets.streams import Element, Pass, raised
@@ -235,7 +236,7 @@ class Dataset(iterators.Elements, composite.Composite):
         """The same elements, computed once. They are kept in memory, or in `filename`.tfrecord."""
         with self._tensor.graph.as_default():
             path = building.file_names(filename)
-        return self.then("CacheDataset", partial(stages.cached, self.element_spec), inputs=[path])
+        return self.then("CacheDataset", partial(cached, self.element_spec), inputs=[path])
 
     def batch(self, batch_size: TensorLike, drop_remainder: TensorLike = False) -> Dataset:
         """Elements stacked along a new first axis. The last batch may be smaller, or dropped."""

@@ -110,6 +110,10 @@ class TensorSpec(TypeSpec):
         super().__init__(shape, dtype)
         self.name = name
 
+    def is_compatible_with(self, spec_or_tensor: Any) -> bool:
+        """Whether one tensor could have both specs."""
+        return super().is_compatible_with(spec_or_tensor)
+
     @classmethod
     def from_tensor(cls, tensor: Tensor, name: str | None = None) -> TensorSpec:
         """The spec of a tensor, named after its op."""

@@ -8,19 +8,15 @@ from __future__ import annotations
 
 import functools
 import itertools
-import os
 import random
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from slimlite._paths import local_path
 from slimlite._types import Array
-from slimlite.checkpoint.files import explained
-from slimlite.data.datasets import specs
 from slimlite.data.datasets.building import AUTOTUNE
 from slimlite.data.datasets.streams import (
     INFINITE,
@@ -33,13 +29,10 @@ from slimlite.data.datasets.streams import (
     Stream,
     raised,
 )
-from slimlite.data.formats.tfrecord import TFRecordWriter, read_records
-from slimlite.errors import DataLossError, InvalidArgumentError, OpError, OutOfRangeError
+from slimlite.errors import InvalidArgumentError, OpError, OutOfRangeError
 from slimlite.kernels.settings import core_count
-from slimlite.ops.sparse.serializing import decoded_tensor, encoded_tensor
 
 __all__ = [
-    "cached",
     "chosen",
     "concatenated",
     "distinct",
@@ -260,11 +253,23 @@ def shuffled(
     return Recipe(items, recipe.length)
 
 
+@dataclass(frozen=True)
+class _Chain:
+    """Opens datasets one after another. Its links are flattened, since loops make long chains."""
+
+    links: tuple[Callable[[Pass], Stream], ...]
+
+    def __call__(self, owner: Pass) -> Stream:
+        return (item for link in self.links for item in link(owner))
+
+
 def concatenated(*sources: Array) -> Recipe:
     """`concatenate`."""
-    lengths = [source.item().length for source in sources]
+    links, lengths = zip(*(source.item() for source in sources))
     length = INFINITE if INFINITE in lengths else UNKNOWN if UNKNOWN in lengths else sum(lengths)
-    return Recipe(lambda owner: (x for each in sources for x in each.item().open(owner)), length)
+    return Recipe(
+        _Chain(sum((x.links if isinstance(x, _Chain) else (x,) for x in links), ())), length
+    )
 
 
 def zipped(*sources: Array) -> Recipe:
@@ -335,49 +340,3 @@ def distinct(source: Array) -> Recipe:
 def without_errors(source: Array) -> Recipe:
     """`ignore_errors`."""
     return Recipe(lambda owner: (x for x in source.item().open(owner) if isinstance(x, Element)))
-
-
-def cached(element_spec: Any, source: Array, filename: Array) -> Recipe:
-    """`cache`. Only a reading that reaches the end is kept, in memory or in a file."""
-    recipe: Recipe = source.item()
-    whole: list[list[Item]] = []
-
-    def in_memory(owner: Pass) -> Stream:
-        if whole:
-            yield from whole[0]
-            return
-        kept: list[Item] = []
-        for item in recipe.open(owner):
-            kept += [item] if isinstance(item, Element) else []
-            yield item
-        whole.append(kept)
-
-    if not filename.item():
-        return Recipe(in_memory, recipe.length)
-    path = local_path(filename.item()) + ".tfrecord"
-    return Recipe(functools.partial(_in_file, element_spec, recipe, path), recipe.length)
-
-
-def _in_file(element_spec: Any, recipe: Recipe, path: str, owner: Pass) -> Stream:
-    """The file has a record for each tensor. It gets its name only once it is whole."""
-    types = [dtype for dtype, _ in specs.flat_specs(element_spec)]
-    if os.path.exists(path):
-        records = (record for _, record in read_records(path))
-        try:
-            for group in zip(*[records] * len(types), strict=True):
-                yield Element(list(map(decoded_tensor, group, types)))
-        except ValueError as error:
-            raise DataLossError(f"{path} is the cache of another dataset: {error}") from None
-        return
-    partial = f"{path}.{uuid.uuid4().hex}.partial"
-    try:
-        with TFRecordWriter(partial) as writer:
-            for item in recipe.open(owner):
-                for array in item.arrays if isinstance(item, Element) else ():
-                    writer.write(encoded_tensor(array))
-                yield item
-        with explained("write", path):
-            os.replace(partial, path)
-    finally:
-        if os.path.exists(partial):
-            os.remove(partial)

@@ -7,7 +7,7 @@ import dataclasses
 import struct
 import zlib
 from collections.abc import Generator, Iterator
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 from typing_extensions import Self
 
@@ -45,6 +45,8 @@ class TFRecordOptions:
     hints with no effect, and the rest are zlib's settings for writing.
     """
 
+    compression_type_map: ClassVar[dict[int, str]] = {0: "", 1: "ZLIB", 2: "GZIP"}
+
     compression_type: str | int | None = None
     flush_mode: int | None = None
     input_buffer_size: int | None = None
@@ -63,7 +65,7 @@ class TFRecordOptions:
         """The compression that any form of options asks for: "", "GZIP" or "ZLIB"."""
         kind = options.compression_type if isinstance(options, TFRecordOptions) else options
         if isinstance(kind, int):
-            return compression_name({0: "", 1: "ZLIB", 2: "GZIP"}.get(kind, str(kind)))
+            return compression_name(cls.compression_type_map.get(kind, str(kind)))
         return compression_name(kind)
 
 

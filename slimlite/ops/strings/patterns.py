@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-import warnings
 
 import numpy as np
 
@@ -29,10 +28,28 @@ _CLASSES = {
     "punct": r"!-/:-@\[-`{-~",
     "space": r"\t-\r ",
     "upper": "A-Z",
-    "word": r"\w",
+    "word": "0-9A-Za-z_",
     "xdigit": "0-9A-Fa-f",
 }
-_TOKEN = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^]])*\]|\$", re.S)
+_SHORT = {  # RE2's are ASCII.
+    r"\d": "0-9",
+    r"\D": r"\x00-/:-\U0010ffff",
+    r"\s": r"\t\n\f\r ",
+    r"\S": r"\x00-\x08\x0b\x0e-\x1f!-\U0010ffff",
+    r"\w": "0-9A-Za-z_",
+    r"\W": r"\x00-/:-@\[-\^`{-\U0010ffff",
+}
+_OUTSIDE = {r"\z": r"\Z", r"\b": r"(?a:\b)", r"\B": r"(?a:\B)"} | {
+    short: f"[{ranges}]" for short, ranges in _SHORT.items()
+}
+_TOKEN = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^]\\])*\]|\$", re.S)
+_MEMBER = re.compile(r"\[:(\^?\w+):\]|\\.|[\[&~|]", re.S)
+
+
+def _member(match: re.Match[str]) -> str:
+    if match[1]:
+        return _CLASSES[match[1]]
+    return _SHORT.get(match[0], match[0]) if len(match[0]) > 1 else re.escape(match[0])
 
 
 @functools.lru_cache(64)
@@ -44,14 +61,12 @@ def _compiled(pattern: bytes) -> re.Pattern[str]:
         token = match[0]
         if token.startswith(r"\Q"):
             return re.escape(token[2:].removesuffix(r"\E"))
-        if token == r"\z" or (token == "$" and not multiline):
-            return r"\Z"
-        return re.sub(r"(?<=.)\[:(\^?\w+):\]", lambda name: _CLASSES[name[1]], token)
+        if token.startswith("["):
+            return "[" + _MEMBER.sub(_member, token[1:])
+        return r"\Z" if token == "$" and not multiline else _OUTSIDE.get(token, token)
 
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)  # Of sets that Python may one day nest.
-            return re.compile(_TOKEN.sub(translated, text), re.ASCII)
+        return re.compile(_TOKEN.sub(translated, text))
     except (re.error, KeyError) as error:
         raise ValueError(f"the pattern {text!r} is invalid or unsupported: {error}.") from None
 

@@ -113,6 +113,13 @@ def test_shuffling_is_seeded_uniform_and_within_its_buffer(session):
     assert all(x <= place + 1 for order in epochs(2, 1) for place, x in enumerate(order))
 
 
+def test_a_loop_may_concatenate_more_datasets_than_python_can_nest(session):
+    dataset = one = Dataset.range(1)
+    for _ in range(1100):
+        dataset = dataset.concatenate(one)
+    assert whole(session, dataset.batch(2000)) == [[0] * 1101]
+
+
 def test_datasets_are_sampled_by_weight(session):
     constant = [Dataset.from_tensors(x).repeat() for x in (0, 1)]
     mixed = tf.data.experimental.sample_from_datasets(constant, [0.2, 0.8], seed=1)

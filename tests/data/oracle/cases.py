@@ -137,6 +137,7 @@ tf.regex_replace(TEXTS, r"(\w)(\w)", r"\2\\\1\0")
 tf.regex_replace(TEXTS, "[[:punct:][:space:]]+", "_", replace_global=False)
 [tf.regex_replace("baac\n", pattern, "-") for pattern in ("a*", "c$", "(?m)c$", "^", r"\Q.\E|b")]
 tf.regex_replace(TEXTS, tf.constant("."), tf.constant("?"))
+[tf.regex_replace(TEXTS, x, "-") for x in (r"(?i)Ö", r"[\W\d]", r"\b\S", r"[[|&\]a]", r"[^\s,]\z")]
 tf.regex_replace(TEXTS, "(", "")
 tf.strings.regex_full_match(TEXTS, r"(?i)[A-Z, ]*")
 tf.string_to_hash_bucket_fast(LENGTHS, 2**62)
