@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 from slimlite.graph import Tensor, TensorLike, dtypes, name_scope
@@ -28,6 +29,7 @@ __all__ = [
     "sparse_tensor_dense_matmul",
 ]
 
+Combine: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 Reduce: TypeAlias = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
@@ -48,9 +50,7 @@ def _same_shape(a: Tensor, b: Tensor) -> Tensor:
     return dependencies.with_dependencies([checks.assert_equal(a, b, message=message)], a)
 
 
-def _paired(
-    a: Any, b: Any, combine: Callable[[Tensor, Tensor], Tensor], least: TensorLike = None
-) -> SparseTensor:
+def _paired(a: Any, b: Any, combine: Combine, least: TensorLike = None) -> SparseTensor:
     """`combine` at every place where either has an entry, with zero for the other.
 
     Where both have one, a result that is smaller than `least` is left out.
@@ -110,6 +110,37 @@ def sparse_minimum(sp_a: Any, sp_b: Any, name: str | None = None) -> SparseTenso
     """The smaller of two sparse tensors at each place."""
     with name_scope(name, "SparseSparseMinimum", as_sparse(sp_a).components()):
         return _paired(sp_a, sp_b, math.minimum)
+
+
+def _divided(x: Tensor, y: Tensor) -> Tensor:
+    return math.truncatediv(x, y) if x.dtype.is_integer else x / y
+
+
+def _declare_elementwise(dense: Mapping[str, Combine], sparse: Mapping[str, Combine]) -> None:
+    """The op types behind the operators, and behind the maximum and the minimum."""
+
+    def with_dense(combine: Combine, *parts: Tensor) -> Tensor:
+        return combine(parts[1], SparseTensor(*parts[:3]).at_entries(parts[3]))
+
+    def with_sparse(combine: Combine, *parts: Tensor) -> list[Tensor]:
+        return _paired(SparseTensor(*parts[:3]), SparseTensor(*parts[3:]), combine).components()[:2]
+
+    for name, combine in dense.items():
+        declare(
+            f"SparseDenseCwise{name}(sp_indices: int64, sp_values: T, sp_shape: int64, dense: T) "
+            "-> output: T"
+        )(partial(with_dense, combine))
+    for name, combine in sparse.items():
+        declare(
+            f"SparseSparse{name}(a_indices: int64, a_values: T, a_shape: int64, b_indices: int64, "
+            "b_values: T, b_shape: int64) -> output_indices: int64, output_values: T"
+        )(partial(with_sparse, combine))
+
+
+_declare_elementwise(
+    {"Add": math.add, "Div": _divided, "Mul": math.multiply},
+    {"Maximum": math.maximum, "Minimum": math.minimum},
+)
 
 
 def _reduced(x: SparseTensor, reduce: Reduce, axis: TensorLike, keep: bool) -> SparseTensor:

@@ -303,8 +303,17 @@ class SparseFillEmptyRows(Op):
     def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor | None]:
         if (dy := gradients[1]) is None:
             return []
-        own = array.gather(dy, op.outputs[3])
-        return [None, own, None, reductions.reduce_sum(dy) - reductions.reduce_sum(own)]
+        own, rest = _unfilled(op.outputs[3], dy)
+        return [None, own, None, rest]
+
+
+@declare(
+    "SparseFillEmptyRowsGrad(reverse_index_map: int64, grad_values: T) -> d_values: T, "
+    "d_default_value: T"
+)
+def _unfilled(places: Tensor, dy: Tensor) -> tuple[Tensor, Tensor]:
+    own = array.gather(dy, places)
+    return own, reductions.reduce_sum(dy) - reductions.reduce_sum(own)
 
 
 def sparse_fill_empty_rows(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from slimlite.graph import Tensor, TensorLike, name_scope
@@ -54,6 +55,20 @@ sparse_segment_sqrt_n = _segments(
     math.unsorted_segment_sqrt_n,
     "The sum of the chosen rows with each id, divided by the root of their number.",
 )
+
+
+def _spread(grad: Tensor, indices: Tensor, ids: Tensor, rows: Tensor, power: float) -> Tensor:
+    """The gradient for the table, of segments that were divided by a power of their sizes."""
+    shares = array.gather(grad, ids)
+    sizes = math.unsorted_segment_sum(array.ones_like(shares), ids, array.shape(grad)[0])
+    return math.unsorted_segment_sum(shares / array.gather(sizes, ids) ** power, indices, rows)
+
+
+_GRADIENT = (
+    "(grad: T, indices: Tidx, segment_ids: int32, output_dim0: int32; Tidx=int32) -> output: T"
+)
+declare("SparseSegmentMeanGrad" + _GRADIENT)(partial(_spread, power=1.0))
+declare("SparseSegmentSqrtNGrad" + _GRADIENT)(partial(_spread, power=0.5))
 
 
 def embedding_lookup_sparse(

@@ -172,15 +172,16 @@ class SparseTensor(Composite):
             )
         return value
 
-    def _at_entries(self, dense: TensorLike) -> Tensor:
+    def at_entries(self, dense: TensorLike) -> Tensor:
+        """What a dense tensor, broadcast to its shape, has at each of its indices."""
         spread = filling.broadcast_to(convert_to_tensor(dense, self.dtype), self.dense_shape)
         return scattering.gather_nd(spread, self.indices)
 
     def __mul__(self, dense: TensorLike) -> SparseTensor:
-        return self.map_values(lambda values: values * self._at_entries(dense))
+        return self.map_values(lambda values: values * self.at_entries(dense))
 
     def __truediv__(self, dense: TensorLike) -> SparseTensor:
-        return self.map_values(lambda values: values / self._at_entries(dense))
+        return self.map_values(lambda values: values / self.at_entries(dense))
 
     def __repr__(self) -> str:
         parts = f"indices={self.indices}, values={self.values}, dense_shape={self.dense_shape}"

@@ -42,9 +42,10 @@ _HANDLE = (
 
 
 class _Table(Resource):
-    def __init__(self, key_dtype: DType, value_dtype: DType, entries: dict[Any, Any] | None):
+    def __init__(self, key_dtype: DType, value_dtype: DType, mutable: bool) -> None:
         super().__init__()
-        self.key_dtype, self.value_dtype, self.entries = key_dtype, value_dtype, entries
+        self.key_dtype, self.value_dtype, self._mutable = key_dtype, value_dtype, mutable
+        self.entries: dict[Any, Any] | None = {} if mutable else None
 
     def read(self) -> dict[Any, Any]:
         if self.entries is None:
@@ -62,7 +63,12 @@ class _Table(Resource):
                     f"{value!r}."
                 )
         with self.changed:
-            if self.entries is not None and repr(self.entries) != repr(entries):
+            # By their text, in which a NaN equals itself.
+            if (
+                self.entries is not None
+                and not self._mutable
+                and repr(self.entries) != repr(entries)
+            ):
                 raise FailedPreconditionError("Table was already initialized with different data.")
             self.entries = entries
 
@@ -74,13 +80,13 @@ class HashTableV2(ResourceHandle):
     shared_name: str = ""
 
     def create(self, run: RunContext) -> Resource:
-        return _Table(self.key_dtype, self.value_dtype, None)
+        return _Table(self.key_dtype, self.value_dtype, mutable=False)
 
 
 @declare("MutableHashTableV2" + _HANDLE)
 class MutableHashTableV2(HashTableV2):
     def create(self, run: RunContext) -> Resource:
-        return _Table(self.key_dtype, self.value_dtype, {})
+        return _Table(self.key_dtype, self.value_dtype, mutable=True)
 
 
 class _OnTable(Op):
@@ -99,7 +105,10 @@ class _OnTable(Op):
         return []
 
 
-@declare("InitializeTableV2(table_handle: resource, keys: Tkey, values: Tval) -> ")
+@declare(
+    "InitializeTableV2(table_handle: resource, keys: Tkey, values: Tval) -> ",
+    "LookupTableImportV2(table_handle: resource, keys: Tin, values: Tout) -> ",
+)
 class InitializeTableV2(_OnTable):
     def compute(self, table: Array, keys: Array, values: Array) -> list[Array]:
         table.item().initialize(zip(keys.ravel().tolist(), values.ravel().tolist()))

@@ -77,6 +77,14 @@ def test_an_op_is_built_again_from_its_type_inputs_and_attributes(folder):
     ("op_type", "inputs", "attributes", "case"),
     [
         ("SparseAdd", "A B 2.1", {}, "tf.sparse_add(A, B, 2.1)"),
+        ("SparseDenseCwiseDiv", "A X", {}, "(A / X).values"),
+        ("SparseSparseMinimum", "A B", {}, "tf.sparse_minimum(A, B).components()[:2]"),
+        (
+            "SparseSegmentSqrtNGrad",
+            "X[:2] [0,2,2] [0,1,1] 3",
+            {},
+            "tf.gradients(tf.sparse_segment_sqrt_n(X, [0, 2, 2], [0, 1, 1]), X, X[:2])[0] + 0",
+        ),
         ("SparseTensorDenseAdd", "A X", {}, "tf.sparse_add(X, A)"),
         ("SparseReduceSum", "CUBE [0,-1]", {}, "tf.sparse_reduce_sum(CUBE, [0, -1])"),
         ("SparseReduceSumSparse", "CUBE 1", {}, "tf.sparse_reduce_sum_sparse(CUBE, 1)"),
