@@ -51,6 +51,7 @@ _LEAST = {
     **dict.fromkeys(["depth", "footer_bytes", "header_bytes", "index"], 0),
     **dict.fromkeys(["cycle_length", "num_parallel_calls"], 1),
 }
+_OPTIONAL = {"footer_bytes", "header_bytes", "num_parallel_calls", "seed"}
 _TUNED = ("cycle_length", "depth", "num_parallel_calls")
 
 
@@ -130,6 +131,8 @@ def stage(
         settings: Whole numbers and flags, which may be tensors.
     """
     given, numbers = {name: x for name, x in settings.items() if x is not None}, []
+    if missing := settings.keys() - given.keys() - _OPTIONAL:
+        raise ValueError(f"{' and '.join(sorted(missing))} cannot be None.")
     with graph_of([*inputs, *given.values()]).as_default():
         for name, value in given.items():
             hint = None if isinstance(value, bool) else dtypes.int64

@@ -83,7 +83,7 @@ class Pass:
     def __init__(self, run: RunContext) -> None:
         self.run, self.stopped = run.in_background(), False
         self._buffers: weakref.WeakSet[_Buffer] = weakref.WeakSet()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # The collector may close the Session from any line.
 
     def check(self) -> None:
         """Raise CancelledError if the pass has been stopped, or the Session closed."""

@@ -1,5 +1,7 @@
 """The kinds of iterator, the functions that datasets trace, and what errors say."""
 
+import gc
+
 import numpy as np
 import pytest
 
@@ -178,6 +180,8 @@ def test_a_fed_size_is_checked_when_the_iterator_starts(session):
     iterator = Dataset.range(3).batch(size).make_initializable_iterator()
     with pytest.raises(tf.errors.InvalidArgumentError, match="batch_size must be at least 1"):
         session.run(iterator.initializer, {size: 0})
+    with pytest.raises(ValueError, match="buffer_size cannot be None"):
+        Dataset.range(3).shuffle(None)
 
 
 def test_csv_saved_by_a_spreadsheet_is_read(tmp_path):
@@ -185,3 +189,13 @@ def test_csv_saved_by_a_spreadsheet_is_read(tmp_path):
     rows = tf.data.experimental.CsvDataset(tmp_path / "a.csv", [0, ""]).batch(2)
     found = slim.run(tf.data.experimental.get_single_element(rows))
     assert [each.tolist() for each in found] == [[1, 2], [b"x", b"y"]]
+
+
+def test_an_error_is_raised_after_the_dataset_itself_has_been_dropped():
+    iterator = tf.data.Iterator.from_structure(tf.float32)
+    failing = Dataset.from_tensors(0.0).map(lambda x: tf.check_numerics(1 / x, "bad"))
+    slim.run(iterator.make_initializer(failing))
+    del failing
+    gc.collect()
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"CheckNumerics.*bad"):
+        slim.run(iterator.get_next())
