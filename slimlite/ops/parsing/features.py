@@ -227,7 +227,8 @@ def parse_single_example(
     `example_names` is a hint with no effect.
 
     >>> from slimlite import protos
-    >>> example = protos.Example(features={"feature": {"label": {"int64_list": {"value": [3]}}}})
+    >>> example = protos.Example()
+    >>> example.features.feature["label"].int64_list.value.append(3)
     >>> wanted = {"label": FixedLenFeature([], "int64"), "size": FixedLenFeature([], "int64", 1)}
     >>> found = slim.run(parse_single_example(example.SerializeToString(), wanted))
     >>> int(found["label"]), int(found["size"])
