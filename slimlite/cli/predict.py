@@ -29,7 +29,7 @@ def main(options: argparse.Namespace) -> int:
     from slimlite.model import Model
     from slimlite.model.hub import REPOSITORIES, pretrained
     from slimlite.model.prediction import each_prediction
-    from slimlite.model.runs import is_run
+    from slimlite.model.runs import Run, is_run
 
     paths: list[str] = []
     for given in options.pictures:
@@ -39,7 +39,10 @@ def main(options: argparse.Namespace) -> int:
         paths += found
     if options.model in REPOSITORIES and not (options.pretrained or is_run(options.model)):
         raise ValueError(f"Give a run folder, or --pretrained for {options.model}'s own classes.")
-    model = pretrained(options.model) if options.pretrained else Model.load(options.model)
+    if options.pretrained:
+        model = pretrained(options.model)
+    else:
+        model = Model.load(Run.read(options.model).folder)  # Graph files have no preprocessing.
     if model.preprocessing is None:
         raise ValueError(
             f"{options.model} was not trained on pictures, so it has no preprocessing for them. "

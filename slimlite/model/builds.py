@@ -40,8 +40,20 @@ class Builds:
                 'only you know the scale that it needs. Try pixels.astype("float32") / 255.'
             ) from error
 
-    def general(self, signature: Signature, weight_bytes: Callable[[], int]) -> Trace:
-        """The most general trace that is right for these shapes, so that sizes share its plans."""
+    def general(
+        self,
+        signature: Signature,
+        weight_bytes: Callable[[], int],
+        loosest: Callable[[Signature], Signature] | None = None,
+    ) -> Trace:
+        """The most general trace that is right for these shapes, so that sizes share its plans.
+
+        `loosest` gives its signature for a function that is known to be the same at every size.
+        """
+        if loosest is not None:
+            widest = loosest(signature)
+            _remember(self._traces, widest, self.exact(widest), _FEWEST_BUILDS)
+            return self._traces[widest]
         chosen = self._chosen.get(signature)
         if chosen is None and not self._rebuild:
             chosen = next((each for each in loosened(signature) if each in self._traces), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import re
 from pathlib import Path
@@ -65,7 +66,8 @@ def _renamed(key: str) -> str:
 def _fetch(repository: str, file: str) -> str:
     """The path of a file in the cache. The network is used only if it is not there yet."""
     hub = import_extra("huggingface_hub", "pretrained", "A pretrained net")
-    cached = hub.try_to_load_from_cache(repository, file)
+    cache = importlib.import_module("huggingface_hub.constants").HF_HUB_CACHE
+    cached = hub.try_to_load_from_cache(repository, file, cache)
     if isinstance(cached, str):
         return cached
     try:
@@ -75,7 +77,7 @@ def _fetch(repository: str, file: str) -> str:
     except Exception as error:  # Each release of the client has errors of another HTTP library.
         cause = str(error.__cause__ or error).partition("\n")[0].rstrip(".")
         raise NotFoundError(
-            f"{file} of {repository} is not in {hub.constants.HF_HUB_CACHE}, and could not be "
+            f"{file} of {repository} is not in {cache}, and could not be "
             f"downloaded from Hugging Face ({cause}). Connect to the network once, or copy that "
             "cache from a machine that has it."
         ) from error

@@ -121,7 +121,7 @@ class Run(NamedTuple):
             raise ValueError(
                 f"{self.folder} does not hold the code of its function, {model['function']}, which "
                 "could not be imported from a file with plain values as arguments. In Python, give "
-                f"it again: slim.Model.load({self.folder!r}, fn)."
+                f"it again: slim.Model.load({self.folder!r}, fn=...)."
             )
         return Network.of(fn).given(**_arguments(model))
 

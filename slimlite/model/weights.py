@@ -12,7 +12,7 @@ import numpy as np
 
 from slimlite._types import Array
 from slimlite.errors import UnimplementedError
-from slimlite.graph import Graph
+from slimlite.graph import Graph, GraphKeys
 from slimlite.graph.sizes import Sizes, compatible, defined, show
 from slimlite.model.tracing import Trace
 from slimlite.ops import placeholder
@@ -69,6 +69,7 @@ class Weights:
         session.load({variables[name]: value for name, value in values.items()}, copy=False)
         unset = (each for name, each in variables.items() if name not in values)
         session.run([initializer_of(each.op) for each in unset])
+        session.run(trace.graph.get_collection(GraphKeys.TABLE_INITIALIZERS))
 
     def updated(self, trace: Trace, session: Session) -> Weights:
         """These weights, with the values that a trace's variables have in a Session."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import concurrent.futures
 import contextlib
+import itertools
 import logging
 import threading
 import time
@@ -72,6 +73,10 @@ class Replicas:
         self._client, self._name = client, f"slimlite-{uuid.uuid4().hex}"
         holder = _Holder(cloudpickle.dumps(make))
         self._known: set[str] = set()
+        self._turns = itertools.count()
+        # The scheduler keeps a record of each group of keys that it has seen. This task keeps one
+        # group alive for every call, which would otherwise add a record each.
+        self._anchor = client.submit(int, key=(self._name, -1, -1))
         self._repeated(lambda: client.register_plugin(holder, self._name))
 
     def map(self, shared: Any, calls: Callable[[int], Sequence[tuple[Any, ...]]]) -> list[Any]:
@@ -97,8 +102,8 @@ class Replicas:
         raise ConnectionError(f"The Dask cluster was lost: {problem}") from problem
 
     def _map(self, shared: Any, calls: Callable[[int], Sequence[tuple[Any, ...]]]) -> list[Any]:
-        client, workers, token = self._client, self._workers(), uuid.uuid4().hex
-        (sent,) = client.scatter([shared], hash=False)
+        client, workers, turn = self._client, self._workers(), next(self._turns)
+        (sent,) = client.scatter({(self._name, turn, -1): shared}).values()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # It holds a batch of arrays.
             futures = [
@@ -107,7 +112,7 @@ class Replicas:
                     self._name,
                     sent,
                     cloudpickle.dumps(arguments),
-                    key=(f"slimlite-step-{token}", place),
+                    key=(self._name, turn, place),
                     workers=[worker],  # It has begun to read this share.
                     allow_other_workers=True,
                 )
@@ -151,6 +156,7 @@ class Replicas:
 
     def close(self) -> None:
         """Take the replicas off the workers, if the cluster is still there."""
+        self._anchor.release()
         if self._client.status == "running":
             with contextlib.suppress(*_LOST):
                 self._client.unregister_worker_plugin(self._name)

@@ -79,9 +79,9 @@ def test_a_lambda_has_to_be_given_again(tmp_path):
 
     model = slim.Model(lambda x, num_classes: net(x, num_classes))
     model.fit(X, Y, steps=2, logdir=tmp_path, classes=["é", "b", "c"])
-    with pytest.raises(ValueError, match=r"Model\.load\(.*, fn\)"):
+    with pytest.raises(ValueError, match=r"Model\.load\(.*, fn="):
         slim.Model.load(tmp_path)
-    loaded = slim.Model.load(tmp_path, net)
+    loaded = slim.Model.load(tmp_path, fn=net)
     np.testing.assert_array_equal(loaded(X), model(X))
     assert loaded.classes == ("é", "b", "c")
 

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from slimlite._types import Array
+from slimlite.graph import GraphKeys
 from slimlite.model.fitting.examples import Batch, Part
 from slimlite.model.fitting.objective import Objective, Task
 from slimlite.runtime import Session
@@ -76,6 +77,7 @@ class _Loaded:
         self.objective, self.session = objective, Session(graph=objective.trace.graph)
         self._variables = objective.trace.variables
         self._held: dict[str, Array] = {}
+        self.session.run(objective.trace.graph.get_collection(GraphKeys.TABLE_INITIALIZERS))
 
     @functools.cached_property
     def gradients(self) -> dict[str, Any]:
