@@ -1,4 +1,4 @@
-"""List the names and arguments that a file or a folder uses and slimlite lacks."""
+"""List what slimlite lacks: of the names in Python files, or of the ops in a graph file."""
 
 from __future__ import annotations
 
@@ -17,7 +17,11 @@ _NOT_SOURCE = ("__MACOSX", "__pycache__", "node_modules", "site-packages")
 def configure(parser: argparse.ArgumentParser) -> None:
     """Add the arguments."""
     parser.add_argument(
-        "paths", nargs="+", type=local_path, metavar="PATH", help="a file or a folder"
+        "paths",
+        nargs="+",
+        type=local_path,
+        metavar="PATH",
+        help="a Python file, a folder of them, or a graph file",
     )
 
 
@@ -69,15 +73,51 @@ def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
+def _is_graph(path: str) -> bool:
+    is_saved_model = any(Path(path, f"saved_model.{x}").is_file() for x in ("pb", "pbtxt"))
+    return is_saved_model or path.lower().endswith((".meta", ".pb", ".pbtxt", ".tflite"))
+
+
+def _check_graph(path: str) -> int:
+    """Print the ops that cannot run. The status is 1 if an output may need any."""
+    from slimlite.graphdef.ops.unknown import Unknown
+    from slimlite.inspection.tables import printable
+    from slimlite.model.loading.opening import Opened
+    from slimlite.model.loading.ports import serving_ops
+
+    file = Opened(path)
+    needed, groups = serving_ops(file), dict[tuple[str, str, bool], list[str]]()
+    for op in file.graph.get_operations():
+        if isinstance(op.definition, Unknown):
+            groups.setdefault((op.type, op.definition.reason, op in needed), []).append(op.name)
+    for (op_type, reason, matters), (first, *rest) in sorted(groups.items()):
+        where = first + f" and {len(rest)} more" * bool(rest)
+        remark = "" if matters else " No output needs it."
+        print(printable(f"{_shown(Path(path))}: {where} ({op_type}): {reason}{remark}"))
+    lacking = {op_type for op_type, _, matters in groups if matters}
+    if lacking:
+        print("\n- To do without a node, feed its output or a later tensor.\n")
+    verdict = f"lacks {len(lacking)}" if lacking else "has all"
+    nodes = _counted(len(file.imported.names), "node")
+    print(f"Read {nodes}. slimlite {verdict} of the op types that the outputs need.")
+    return int(bool(lacking))
+
+
 def main(options: argparse.Namespace) -> int:
     """Print what is lacking. The status is 1 if any of it is used, or if no file could be read."""
+    sources = [path for path in options.paths if not _is_graph(path)]
+    statuses = [_check_graph(path) for path in options.paths if _is_graph(path)]
+    return max([*statuses, _check_sources(sources)] if sources else statuses)
+
+
+def _check_sources(paths: list[str]) -> int:
     from slimlite.compat.dropped import LIBRARIES, is_restored, replacement
     from slimlite.compat.importer.lacking import advice, spelt
     from slimlite.compat.scanning import scan
 
-    files = list(dict.fromkeys(file for path in options.paths for file in _files(Path(path))))
+    files = list(dict.fromkeys(file for path in paths for file in _files(Path(path))))
     if not files:
-        raise ValueError(f"There is no Python file in {', '.join(map(str, options.paths))}.")
+        raise ValueError(f"There is no Python file in {', '.join(paths)}.")
     used: dict[str, None] = {}
     gone: dict[str, None] = {}
     skipped = 0

@@ -1,4 +1,4 @@
-"""Write a model and its weights as an ONNX file."""
+"""Write a model and its weights as an ONNX file, or as a frozen graph if OUT ends in .pb."""
 
 from __future__ import annotations
 
@@ -15,7 +15,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Add MODEL, its options, and the file to write."""
     models.add_arguments(parser)
     add = parser.add_argument
-    add("-o", "--output", required=True, metavar="OUT.onnx", help="the file to write")
+    add(
+        "-o",
+        "--output",
+        required=True,
+        metavar="OUT",
+        help="the .onnx, .pb or .pbtxt file to write",
+    )
     add("--dynamic", action="store_true", help="leave the image size open, like the batch size")
     add(
         "--layer",
@@ -28,16 +34,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     """Build the model, restore it and export it."""
-    from slimlite.cli.sources import find_model
     from slimlite.errors import import_extra
     from slimlite.export import export_onnx
     from slimlite.graph.sizes import show
     from slimlite.inspection.files import check_writable
 
-    import_extra("onnx", "onnx", "Exporting to ONNX")
-    if os.path.exists(local_path(options.output)):
-        check_writable(options.output, ".onnx")
-    source, shape = find_model(options.model), None
+    path = local_path(options.output)
+    is_frozen = path.lower().endswith((".pb", ".pbtxt"))
+    if not is_frozen:
+        import_extra("onnx", "onnx", "Exporting to ONNX")
+    if os.path.exists(path):
+        check_writable(path, ".onnx", ".pb", ".pbtxt")
+        if os.path.realpath(path) == os.path.realpath(options.model):
+            raise ValueError(f"{path} is MODEL itself. Write to another file.")
+    source, shape = models.source_of(options), None
     if options.dynamic:
         if options.size:
             raise ValueError("--dynamic leaves the image size open and --size fixes it. Give one.")
@@ -47,7 +57,12 @@ def main(options: argparse.Namespace) -> int:
     model = models.build(options, shape, source)
     outputs = {name: model.layers[name] for name in options.layers or ()} or model.outputs
     models.load_weights(model, options)
-    export_onnx(outputs, options.output, inputs=model.inputs)
+    if is_frozen:
+        from slimlite.graphdef.freezing import write_frozen
+
+        outputs = write_frozen(outputs, path)
+    else:
+        export_onnx(outputs, path, inputs=model.inputs)
 
     print(f"Wrote {options.output}")
     print(f"  input   {model.inputs.op.name}  {model.inputs.dtype}{show(model.inputs.sizes)}")

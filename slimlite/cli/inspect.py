@@ -93,7 +93,6 @@ def _saliency(
 
 def main(options: argparse.Namespace) -> int:
     """Print the statistics and the outputs, and write the files that were asked for."""
-    from slimlite.cli.sources import find_model
     from slimlite.inspection import pictures
     from slimlite.inspection.files import check_writable, write_npz
     from slimlite.inspection.measures import Statistics, evaluate
@@ -110,7 +109,7 @@ def main(options: argparse.Namespace) -> int:
         check_writable(options.npz, ".npz")
         if options.report and os.path.realpath(options.report) == os.path.realpath(options.npz):
             raise ValueError(f"--report and --npz would both write {options.npz}.")
-    source = find_model(options.model)
+    source = models.source_of(options)
     batch, account = inputs.read(options, source)
     model = models.build(options, batch.shape, source)
     models.load_weights(model, options)

@@ -10,9 +10,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from slimlite.cli.sources import Source, blamed, find_model
+from slimlite.cli.sources import Source, blamed, find_model, from_graph_file, is_graph_file
 from slimlite.graph import Graph, Tensor, nest
 from slimlite.model.networks import MODE_PARAMETERS, unpaired
+from slimlite.runtime import session_for
 from slimlite.scoping import arg_scope
 from slimlite.scoping.calls import brief
 
@@ -29,6 +30,7 @@ __all__ = [
     "load_weights",
     "positive",
     "size",
+    "source_of",
 ]
 
 _MOST_PROBLEMS = 2
@@ -44,6 +46,7 @@ class Built(NamedTuple):
         outputs: What the function returned, by name, less the end points of `(logits, end_points)`.
         layers: Every layer's output, with the end points and outputs that are no layer's.
         checkpoint: Where its weights are, unless `--checkpoint` says otherwise.
+        has_weights: They have been loaded already, as a graph file's are.
     """
 
     name: str
@@ -52,6 +55,7 @@ class Built(NamedTuple):
     outputs: dict[str, Tensor]
     layers: Outputs
     checkpoint: str | None = None
+    has_weights: bool = False
 
 
 def size(text: str) -> tuple[int, int]:
@@ -82,7 +86,11 @@ def _keyword(text: str) -> tuple[str, Any]:
 def add_arguments(parser: argparse.ArgumentParser, checkpoint: bool = True) -> None:
     """Add MODEL, the options that shape it and its input, and perhaps `--checkpoint`."""
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a bundled net (vgg_16), file.py:function or a run folder")
+    add(
+        "model",
+        metavar="MODEL",
+        help="a bundled net (vgg_16), file.py:function, a run folder or a graph file",
+    )
     if checkpoint:
         add("--checkpoint", metavar="PATH", help="its weights (default: a run's, or random ones)")
     add("--size", type=size, metavar="H[xW]", help="the input's size (default: the net's own)")
@@ -90,6 +98,18 @@ def add_arguments(parser: argparse.ArgumentParser, checkpoint: bool = True) -> N
     add("--layout", choices=["NHWC", "NCHW"], default="NHWC", help="the order of the input's axes")
     add("--num-classes", type=positive, metavar="N", help="the function's num_classes")
     add_keywords(parser)
+    for flag, end, what in (("--from", "first", "an input"), ("--to", "last", "an output")):
+        about = f"{what} of a graph file that does not make it plain; may be repeated"
+        add(flag, action="append", dest=end, metavar="TENSOR", help=about)
+
+
+def source_of(options: argparse.Namespace) -> Source:
+    """What MODEL names."""
+    if is_graph_file(options.model):
+        return from_graph_file(options)
+    if options.first or options.last:
+        raise ValueError("--from and --to name tensors in a graph file, and MODEL is not one.")
+    return find_model(options.model)
 
 
 def add_keywords(parser: argparse._ActionsContainer) -> None:
@@ -107,6 +127,9 @@ def add_keywords(parser: argparse._ActionsContainer) -> None:
 
 def input_shape(options: argparse.Namespace, source: Source) -> tuple[int | None, ...]:
     """The shape that the options ask for. The batch is open, and so is a size that none gives."""
+    declared = source.declared and source.declared.sizes
+    if declared is not None and len(declared) != 4 and not (options.size or options.channels):
+        return declared
     sides = options.size or source.default_size or (None, None)
     channels = options.channels or source.default_channels
     return (None, channels, *sides) if options.layout == "NCHW" else (None, *sides, channels)
@@ -130,12 +153,14 @@ def build(
     from slimlite.inspection.names import unused_name
     from slimlite.ops import array, placeholder
 
-    source = source or find_model(options.model)
+    source = source or source_of(options)
     shape = shape or input_shape(options, source)
     keywords = _keywords(options, source, training)
     hint = " If it needs an input of known size, give --size." * (None in shape[1:])
     with Graph().as_default() as graph, arg_scope(source.scope), capture() as captured:
-        inputs = placeholder("float32", shape, "images")
+        own = source.declared
+        name = own.name.partition(":")[0] if own else "images"
+        inputs = placeholder(own.dtype if own else "float32", shape, name)
         with blamed(source.file, hint):
             turned = source.file is None and options.layout == "NCHW"  # Bundled nets are NHWC.
             images = array.transpose(inputs, [0, 2, 3, 1]) if turned else inputs
@@ -148,7 +173,12 @@ def build(
             listed.add(tensor)
     in_order = dict(sorted(layers.items(), key=lambda item: item[1].op.id))
     checkpoint = source.run.folder if source.run else None
-    return Built(source.name, graph, inputs, outputs, Outputs(in_order), checkpoint)
+    if source.weights:
+        values, checkpoint = source.weights
+        session_for(graph).load({f"{name}:0": x for name, x in values.items()}, copy=False)
+    return Built(
+        source.name, graph, inputs, outputs, Outputs(in_order), checkpoint, bool(source.weights)
+    )
 
 
 def _keywords(options: argparse.Namespace, source: Source, training: bool) -> dict[str, Any]:
@@ -209,7 +239,8 @@ def _named(result: Any, function: str) -> tuple[dict[str, Tensor], dict[str, Ten
 
 def load_weights(model: Built, options: argparse.Namespace) -> None:
     """Restore `--checkpoint`. Say on stderr if the weights are random, or a layer is training."""
-    _restore(model, options)
+    if not model.has_weights:
+        _restore(model, options)
     for name, tensor in model.layers.items():
         if _is_training(tensor):
             print(

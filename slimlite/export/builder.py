@@ -6,8 +6,9 @@ axes are stored, ops that do not mind keep that order, and only an op that does 
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,7 +21,7 @@ __all__ = ["Branches", "Builder", "Node", "Order", "Unsupported", "Value", "chan
 Order: TypeAlias = tuple[int, ...] | None
 """The tensor's axes in the order in which they are stored, or None for their own order."""
 Branches: TypeAlias = frozenset[tuple[str, bool]]
-"""The branches of `If` that a node is in: the name of each predicate, and its value there."""
+"""The bodies that a node is in: each `If`'s predicate and its value there, or a loop's counter."""
 
 _TESTS = {"And", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"}
 _INDICES = {"ArgMax", "ArgMin", "NonMaxSuppression", "NonZero", "Shape", "Size"}
@@ -47,6 +48,7 @@ class Value:
         sizes: What is known of its shape, in its own order. Set for the inputs of a converter.
         known: What is known of its entries, as in `Tensor.known`.
         array: Its value as stored, if it is a constant.
+        is_list: It is a sequence of tensors of this dtype.
     """
 
     builder: Builder
@@ -56,6 +58,11 @@ class Value:
     sizes: Sizes = None
     known: Array | None = None
     array: Array | None = None
+    is_list: bool = False
+
+    def listed(self, is_list: bool = True) -> Value:
+        """The same result, known to be a sequence."""
+        return dataclasses.replace(self, is_list=is_list)
 
     @property
     def rank(self) -> int:
@@ -95,7 +102,7 @@ class Value:
 
     def cast(self, dtype: Any) -> Value:
         """The tensor in another element type."""
-        if self.dtype == dtype:
+        if self.dtype == dtype or self.is_list:
             return self
         if self.array is not None:
             result = self.builder.constant(self.array.astype(dtype))
@@ -143,7 +150,7 @@ class Value:
 
 
 class Node(NamedTuple):
-    """An ONNX node. That of an `If` has the predicate and both branches' results as inputs."""
+    """An ONNX node. The inputs of an `If` or a `Loop` end with the results of its bodies."""
 
     kind: str
     inputs: list[str]
@@ -210,6 +217,36 @@ class Builder:
             dict.fromkeys(names, Node(kind, sources, names, attributes, self.branches))
         )
         return [Value(self, name, np.dtype(result)) for name in names]
+
+    @contextlib.contextmanager
+    def branch(self, predicate: Value, taken: bool) -> Iterator[None]:
+        """Put the nodes of a `with` block in one branch of an `If`."""
+        outer, self.branches = self.branches, self.branches | {(predicate.name, taken)}
+        yield
+        self.branches = outer
+
+    def loop(
+        self,
+        going: Value,
+        first: Sequence[Value],
+        step: Callable[..., Sequence[Value]],
+        most: Value | None = None,
+    ) -> list[Value]:
+        """Add a loop, and return the last values of its variables.
+
+        `step(turn, *values)` gives whether to go on, and then the next values.
+        """
+        first = [going, *(each.arranged() for each in first)]
+        turn = self.add("Parameter", result=np.int64)
+        with self.branch(turn, True):
+            self.nodes[turn.name] = self.nodes[turn.name]._replace(branches=self.branches)
+            inner = [self.add("Parameter", result=x.dtype).listed(x.is_list) for x in first]
+            results = [y.arranged().cast(x.dtype) for x, y in zip(first, step(turn, *inner[1:]))]
+        parameters = [turn, *inner]
+        last = self.add_several(
+            "Loop", len(first) - 1, most, *first, *results, result=bool, parameters=parameters
+        )
+        return [Value(self, y.name, x.dtype, is_list=x.is_list) for x, y in zip(first[1:], last)]
 
     def transposed(self, x: Value, perm: tuple[int, ...]) -> Value:
         """The stored data of `x`, transposed. Every user of it shares one node."""

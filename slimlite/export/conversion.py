@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from slimlite._types import Array
 from slimlite.errors import UnimplementedError
-from slimlite.export.builder import Builder, Unsupported, Value
+from slimlite.export.builder import Branches, Builder, Unsupported, Value
 from slimlite.export.converters import CONVERTERS
 from slimlite.graph import Operation, Tensor, ancestors
 from slimlite.graph.folding import computed
 from slimlite.graph.sizes import count
+from slimlite.graph.subgraph import Subgraph
 from slimlite.ops.arithmetic.elementwise import Less, Mul
 from slimlite.ops.arrays.filling import BroadcastTo, Fill
 from slimlite.ops.arrays.joining import Split, SplitV
 from slimlite.ops.arrays.reshaping import ReverseV2, Tile, Transpose
 from slimlite.ops.core.sources import Cast, Placeholder, Rank, Shape, Size
 from slimlite.ops.flow.branching import Merge
+from slimlite.ops.flow.while_loop import While
 from slimlite.ops.neural.pooling import MaxPool
 from slimlite.ops.stateful.random import RandomUniform
 from slimlite.ops.stateful.variables import ReadVariableOp, Updating
@@ -63,7 +66,8 @@ class Conversion:
         self.inputs = dict(inputs)
         self._builder = builder
         self._session = session
-        self._values = {x: Value(builder, name, x.dtype.numpy) for x, name in inputs.items()}
+        self._values = ChainMap({x: Value(builder, k, x.dtype.numpy) for x, k in inputs.items()})
+        self._around: Branches = frozenset()  # The loops and branches around the current body.
         self._values.update((x, builder.constant(np.array(value))) for x, value in fixed.items())
         self._given = set(self._values)
         self._refused: dict[str, tuple[Operation, str]] = {}
@@ -75,11 +79,7 @@ class Conversion:
             if isinstance(op.definition, Updating):
                 self._writers[op.inputs[0]] = op
         wanted = (each.op for each in outputs if each not in self._given)
-        for op in ancestors(wanted, self._sources):
-            self._builder.scope = op.name
-            if self._enter_branches(op):
-                for tensor, value in zip(op.outputs, self._results(op)):
-                    self._values.setdefault(tensor, value)
+        self._convert_all(ancestors(wanted, self._sources))
         for tensor in outputs:
             if tensor not in self._values or not self._enter_branches(tensor.op, always=True):
                 raise ValueError(
@@ -87,6 +87,42 @@ class Conversion:
                     "an output. Export what cond returned."
                 )
         return [self._value(each).arranged() for each in outputs]
+
+    def _convert_all(self, ops: Iterable[Operation]) -> None:
+        for op in ops:
+            self._builder.scope = op.name
+            if self._enter_branches(op):
+                for tensor, value in zip(op.outputs, self._results(op)):
+                    self._values.setdefault(tensor, value)
+
+    def _called(self, body: Subgraph, arguments: Sequence[Value]) -> list[Value]:
+        """A body's results for these arguments, from nodes that go where new ones go now."""
+        graph, own = self._builder, set(body.ops)
+        saved = self._values, self._around, graph.scope
+        self._values = self._values.new_child(dict(zip(body.parameters, arguments)))
+        self._around = graph.branches
+        wanted = (y.op for y in body.results if y.op in own)
+        self._convert_all(ancestors(wanted, lambda op: own.intersection(self._sources(op))))
+        results, graph.branches = [self._value(y) for y in body.results], self._around
+        self._values, self._around, graph.scope = saved
+        return results
+
+    def _loop(self, op: While, first: Sequence[Value]) -> list[Value]:
+        cond, body = op.bodies
+        if any(isinstance(each.definition, Updating) for each in (*cond.walk(), *body.walk())):
+            raise Unsupported("an ONNX file cannot change its variables")
+        if len(body.results) > len(body.parameters):
+            body = dataclasses.replace(body, results=body.results[: len(body.parameters)])
+
+        def going(values: Sequence[Value]) -> Value:
+            return self._called(cond, values)[0].apply("Reshape", np.zeros(0, np.int64))
+
+        def step(turn: Value, *values: Value) -> list[Value]:
+            results = self._called(body, values)
+            return [going(results), *results]
+
+        first = first[: len(body.parameters)]
+        return self._builder.loop(going(first), first, step)
 
     def check(self, needed: Mapping[str, Any]) -> None:
         """Raise an error that lists the ops behind these names that could not be converted."""
@@ -119,7 +155,7 @@ class Conversion:
 
     def _enter_branches(self, op: Operation, always: bool = False) -> bool:
         """Put new nodes in the op's branches. Return whether it may run, or `always` runs."""
-        branches = set()
+        branches = set(self._around)
         for tensor, taken in op.guard:
             predicate = self._values.get(tensor)
             if predicate is None:
@@ -145,7 +181,7 @@ class Conversion:
 
     def _converted(self, op: Operation) -> Value | list[Value]:
         graph, outputs, kind = self._builder, op.outputs, type(op.definition)
-        if any(each.dtype.numpy.kind not in "fiub" for each in outputs):
+        if any(y.dtype.numpy.kind not in "fiub" and y.dtype.is_numpy_compatible for y in outputs):
             raise Unsupported("only real numbers and bools can be exported")
         if _is_known(op):
             return [graph.constant(each.known, each.dtype.numpy) for each in outputs]
@@ -156,6 +192,10 @@ class Conversion:
             return graph.constant(self._session.peek(outputs)[0])
         if kind is Merge:
             return self._merged(*op.inputs)
+        if any(x not in self._values and x.op.definition.several for x in op.inputs):
+            raise Unsupported("ONNX has no form for the gradient of a loop")
+        if isinstance(op.definition, While):
+            return self._loop(op.definition, [self._value(x) for x in op.definition.own_inputs(op)])
         inputs = [self._value(each) for each in op.inputs]
         if kind is ReadVariableOp:
             writer = self._writers.get(op.inputs[0])
@@ -170,7 +210,7 @@ class Conversion:
             return inputs[0]
         if kind not in CONVERTERS:
             raise Unsupported("slimlite has no ONNX form for it")
-        if not (op.definition.moves or kind in _ANY_WIDTH):
+        if not (op.definition.moves or kind in _ANY_WIDTH or any(x.is_list for x in inputs)):
             inputs = [_widened(each) for each in inputs]
         results: Value | list[Value] = CONVERTERS[kind](op.definition, *inputs)
         return results
@@ -194,7 +234,10 @@ class Conversion:
         same_rank = if_true.sizes is not None and len(if_true.sizes) == len(if_false.sizes or ())
         order = first.order if same_rank else None
         results = first.arranged(order), self._value(if_false).arranged(order)
-        return self._builder.add("If", decision, *results, dtype=first.dtype).ordered(order)
+        merged = self._builder.add(
+            "If", decision, *results, dtype=first.dtype, is_list=first.is_list
+        )
+        return merged.ordered(order).listed(first.is_list)
 
     def _keeps_everything(self, op: Operation) -> bool:
         """Whether this is the product in a dropout whose `keep_prob` has been fixed at 1."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,8 +13,9 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.checkpoint.files import replacing
 from slimlite.errors import UnimplementedError
-from slimlite.export.builder import Branches, Builder, Node
+from slimlite.export.builder import Branches, Builder, Node, Value
 from slimlite.graph import Tensor
+from slimlite.graph.sizes import Sizes
 
 __all__ = [
     "OPSET",
@@ -124,27 +125,49 @@ class Writer:
             for name, node in self._builder.nodes.items()
             if name == node.outputs[0]
             and node.branches == branches
+            and node.kind != "Parameter"
             and any(each in used for each in node.outputs)
         ]
 
     def _node(self, node: Node) -> Any:
         inputs = node.inputs
-        attributes = {
+        attributes: dict[str, Any] = {
             key: self._type(value) if isinstance(value, np.dtype) else value
             for key, value in node.attributes.items()
         }
         if node.kind == "If":
-            inputs, dtype = inputs[:1], attributes.pop("dtype")
-            attributes["then_branch"] = self._branch(node, True, dtype)
-            attributes["else_branch"] = self._branch(node, False, dtype)
+            inputs, kind = inputs[:1], (attributes.pop("dtype"), attributes.pop("is_list", False))
+            attributes["then_branch"] = self._branch(node, True, *kind)
+            attributes["else_branch"] = self._branch(node, False, *kind)
+        elif node.kind == "Loop":
+            parameters = attributes.pop("parameters")
+            inputs, attributes["body"] = inputs[: len(parameters)], self._body(node, parameters)
         return self._helper.make_node(
             node.kind, inputs, node.outputs, node.outputs[0], **attributes
         )
 
-    def _branch(self, node: Node, taken: bool, dtype: int) -> Any:
+    def _typed(self, name: str, dtype: int, is_list: bool, sizes: Sizes = None) -> Any:
+        if is_list:
+            return self._helper.make_tensor_sequence_value_info(name, dtype, None)
+        return self._helper.make_tensor_value_info(name, dtype, sizes)
+
+    def _body(self, node: Node, parameters: Sequence[Value]) -> Any:
+        sources, name = node.inputs[len(parameters) :], f"{node.outputs[0]}:body"
+        nodes = self._nodes(sources, node.branches | {(parameters[0].name, True)})
+        names = [f"{name}:{place}" for place in range(len(sources))]
+        nodes += [self._helper.make_node("Identity", [x], [y]) for x, y in zip(sources, names)]
+        # The counter and the condition are scalars, and the rest may change their shapes.
+        kinds = [
+            (self._type(x.dtype), x.is_list, () if place < 2 else None)
+            for place, x in enumerate(parameters)
+        ]
+        inputs = [self._typed(x.name, *kind) for x, kind in zip(parameters, kinds)]
+        outputs = [self._typed(y, *kind) for y, kind in zip(names, kinds[1:])]
+        return self._helper.make_graph(nodes, name, inputs, outputs)
+
+    def _branch(self, node: Node, taken: bool, dtype: int, is_list: bool) -> Any:
         source, name = node.inputs[1 if taken else 2], f"{node.outputs[0]}:{taken}"
         inner = node.branches | {(node.inputs[0], taken)}
         nodes = self._nodes([source], inner) if inner != node.branches else []
         nodes.append(self._helper.make_node("Identity", [source], [name]))
-        result = self._helper.make_tensor_value_info(name, dtype, None)
-        return self._helper.make_graph(nodes, name, [], [result])
+        return self._helper.make_graph(nodes, name, [], [self._typed(name, dtype, is_list)])

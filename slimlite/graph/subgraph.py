@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NoReturn
@@ -158,6 +158,11 @@ class Tracer:
     def add(self, op: Operation) -> None:
         """Take note of a new op."""
         self._ops.add(op)
+
+    @property
+    def ops(self) -> Set[Operation]:
+        """All that were built within it, whether or not a body needs them."""
+        return self._ops
 
     def __contains__(self, op: Operation) -> bool:
         return op in self._ops

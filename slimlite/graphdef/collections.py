@@ -19,6 +19,7 @@ from slimlite.variables import Saver, Variable
 __all__ = [
     "Finder",
     "adopt_variable",
+    "as_variable",
     "finder",
     "prefix_of",
     "read_collections",
@@ -52,9 +53,9 @@ def finder(import_scope: str | None) -> Finder:
 
 
 def variable_def_of(variable: Variable, export_scope: str | None = None) -> Message:
-    """A variable's `VariableDef`, or None if it is not within the scope."""
+    """A variable's `VariableDef`, or None if it is not within the scope or has no initializer."""
     prefix = prefix_of(export_scope)
-    if not variable.name.startswith(prefix):
+    if not variable.name.startswith(prefix) or variable.initializer is None:
         return None
     name, value = variable.op.name.removeprefix(prefix), variable.initial_value
     return protos.VariableDef(
@@ -73,12 +74,24 @@ def adopt_variable(variable: Any, message: Message, scope: str | Finder | None) 
     assert isinstance(tensor.op.definition, VariableV2)
     initializer = find(message.initializer_name.partition(":")[0])
     assert isinstance(initializer, Operation)
-    assigns = type(initializer.definition) is Assign
-    if assigns:  # It is run without being asked for, so it can be nothing else.
-        tensor.op.definition.initializer = initializer
-    variable._tensor, variable.initializer = tensor, initializer
-    variable.initial_value = initializer.inputs[1] if assigns else None
-    variable.trainable, variable.constraint = message.trainable, None
+    _fill(variable, tensor, message.trainable)
+    variable.initializer = initializer
+    if type(initializer.definition) is Assign:  # It is run unasked, so it can be nothing else.
+        tensor.op.definition.initializer, variable.initial_value = (
+            initializer,
+            initializer.inputs[1],
+        )
+
+
+def as_variable(tensor: Tensor, trainable: bool) -> Variable:
+    """A `Variable` for an imported variable's op, with no initializer."""
+    _fill(variable := object.__new__(Variable), tensor, trainable)
+    return variable
+
+
+def _fill(variable: Any, tensor: Tensor, trainable: bool) -> None:
+    variable._tensor, variable.trainable = tensor, trainable
+    variable.initializer = variable.initial_value = variable.constraint = None
     variable.synchronization = variable.aggregation = None
 
 

@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from slimlite import protos
-from slimlite.errors import suggest
-from slimlite.graph import Graph, TensorShape
+from slimlite.errors import UnimplementedError, suggest
+from slimlite.graph import Graph, Tensor, TensorShape, graph_of
 from slimlite.graphdef.exporting import exported
+from slimlite.graphdef.files import write_message
 from slimlite.graphdef.importing import Imported, as_message
 from slimlite.graphdef.reading.contents import Contents
+from slimlite.ops.core.sources import identity
 from slimlite.ops.core.tensor_protos import write_tensor
 from slimlite.protos import Message
-from slimlite.runtime import Session
+from slimlite.runtime import Session, session_for
 
 __all__ = [
     "convert_variables_to_constants",
     "extract_sub_graph",
     "remove_training_nodes",
     "tensor_shape_from_node_def_name",
+    "write_frozen",
 ]
 
 # What becomes of the nodes that took a variable, once that is a constant.
@@ -122,6 +126,27 @@ def convert_variables_to_constants(
                 del node.attr[name]
             pending.append(node.name)
     return frozen
+
+
+def write_frozen(outputs: Mapping[str, Tensor], path: str) -> dict[str, Tensor]:
+    """Write a frozen graph with the current weights, and return the outputs by their nodes' names.
+
+    Raises:
+        UnimplementedError: If it has an op that calls Python, and so could never run.
+    """
+    graph, nodes = graph_of(outputs.values()), {}
+    with graph.as_default():
+        for name, y in outputs.items():
+            name = re.sub(r"^[^A-Za-z0-9]+|[^A-Za-z0-9_./-]", "_", name).strip("_/") or "output"
+            y = y if y.name == f"{name}:0" else identity(y, name)
+            nodes[y.op.name] = y
+    graph_def = exported(graph, targets=[y.op for y in nodes.values()], savers=()).graph_def
+    for node in graph_def.node:
+        if node.op.startswith("PyFunc"):
+            raise UnimplementedError(f"{node.name} calls Python, which a frozen graph cannot.")
+    frozen = convert_variables_to_constants(session_for(graph), graph_def, list(nodes))
+    write_message(path, frozen, as_text=path.lower().endswith(".pbtxt"))
+    return nodes
 
 
 def _without_resources(graph_def: Message) -> Message:

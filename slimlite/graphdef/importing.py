@@ -7,7 +7,7 @@ from typing import Any
 
 from slimlite import protos
 from slimlite.errors import UnimplementedError
-from slimlite.graph import Operation, Tensor, TensorLike, graph_of
+from slimlite.graph import TensorLike, graph_of
 from slimlite.graph.hooks import hooks
 from slimlite.graphdef.reading.builder import Builder, Job
 from slimlite.graphdef.reading.contents import Contents
@@ -48,6 +48,7 @@ class Imported:
         if not isinstance(input_map, Mapping | None):
             raise TypeError("input_map must be a dict from the file's names to tensors.")
         given = {_text(name): value for name, value in (input_map or {}).items()}
+        self.contents = contents
         nodes, self.graph = contents.listing.nodes, graph_of(given.values())
         for name in given:
             if name.startswith("^"):
@@ -67,7 +68,7 @@ class Imported:
             for listener in hooks.on_imported:
                 listener(added)
 
-    def element(self, name: str, what: str = "return_elements") -> Tensor | Operation:
+    def element(self, name: str, what: str = "return_elements") -> Any:
         """The tensor of a name such as "conv:0" in the file, or the op of one such as "conv"."""
         edge = edge_of(name)
         self._builder.listing.check(edge.node, what)

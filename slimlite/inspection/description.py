@@ -13,7 +13,7 @@ from slimlite.inspection.costs import multiply_adds_per_example
 from slimlite.inspection.entries import Entry, function_name, host, needed, read_entries
 from slimlite.inspection.geometry import Field, fields
 from slimlite.inspection.names import ByName
-from slimlite.inspection.recording import enclosing
+from slimlite.inspection.recording import enclosing, is_weight
 from slimlite.inspection.tables import (
     Column,
     Table,
@@ -195,7 +195,7 @@ def _owners(entries: Sequence[Entry], ops: Sequence[Operation]) -> dict[str, lis
     listed = {entry.value.op for entry in entries}
     owned = defaultdict(list)
     for op in ops:
-        if not op.definition.is_variable or op in listed:  # A variable counts where it is read.
+        if not is_weight(op) or op in listed:  # A variable counts where it is read.
             owned[owner.get(op, _REST)].append(op)
     return owned
 
@@ -213,5 +213,5 @@ def _variables(
     ops: Sequence[Operation], made: Mapping[Call | None, list[Operation]]
 ) -> Iterator[Operation]:
     for op in ops:
-        yield from (each for each in (op, *op.dependencies()) if each.definition.is_variable)
+        yield from (each for each in (op, *op.dependencies()) if is_weight(each))
         yield from made.get(op.call, ())

@@ -6,14 +6,25 @@ A mark refers to no tensor, so it keeps no array alive and makes no reference cy
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
 
-from slimlite.graph import Tensor
+from slimlite.graph import Operation, Tensor
+from slimlite.graph.hooks import hooks
 from slimlite.scoping import Call, Site, current_call, on_named, on_return
 
-__all__ = ["Mark", "Override", "enclosing", "mark", "marks", "replacers", "watchers"]
+__all__ = [
+    "Mark",
+    "Override",
+    "enclosing",
+    "is_weight",
+    "mark",
+    "mark_as_weight",
+    "marks",
+    "replacers",
+    "watchers",
+]
 
 
 class Override(NamedTuple):
@@ -73,6 +84,24 @@ def mark(tensor: Tensor, new: Mark) -> None:
     vars(tensor)["_marks"] = (*marks(tensor), new)
     for watcher in watchers.get():
         watcher(new.name, tensor)
+
+
+def mark_as_weight(op: Operation) -> None:
+    """Have a constant count as a layer's weights, as those of a frozen graph are."""
+    vars(op.outputs[0])["_is_weight"] = True
+
+
+def is_weight(op: Operation) -> bool:
+    """Whether an op is a variable, or was one before its graph was frozen."""
+    return op.definition.is_variable or (
+        not op.inputs and any("_is_weight" in vars(y) for y in op.outputs)
+    )
+
+
+def _imported(ops: Sequence[Operation]) -> None:
+    from slimlite.inspection.recovering import recover_layers
+
+    recover_layers(ops)
 
 
 def _invented_name(call: Call, tensor: Tensor) -> str:
@@ -153,3 +182,4 @@ def _rebuilt(container: Any, items: dict[object, object]) -> object:
 
 on_named.append(_named)
 on_return.append(_returned)
+hooks.on_imported.append(_imported)

@@ -31,6 +31,7 @@ from slimlite.variables.sources import Layout, Rename, SourceLike, open_source
 
 if TYPE_CHECKING:
     from slimlite.data.preprocessing import Preprocessing
+    from slimlite.model.loading.ports import Names
 
 __all__ = ["Model"]
 
@@ -92,21 +93,46 @@ class Model:
         self._forget_builds()
 
     @classmethod
-    def load(cls, path: Path, fn: Callable[..., Any] | None = None) -> Self:
-        """The model of a run folder, with its newest weights, its classes and its preprocessing.
+    def load(
+        cls,
+        path: Path,
+        inputs: Names = None,
+        outputs: Names = None,
+        *,
+        checkpoint: Path | None = None,
+        fn: Callable[..., Any] | None = None,
+    ) -> Self:
+        """The model in a frozen graph, a MetaGraph, a SavedModel or a run folder, with its weights.
 
-        A folder that holds a user's function holds code, which this runs.
+        A graph file runs no code of its own. A run folder that holds a user's function does.
 
         Args:
-            path: The `logdir` of `fit` or of `slimlite train`.
-            fn: Stands in for the function that the folder records. It is needed if that was a
-                lambda, a closure or part of a notebook.
-        """
-        from slimlite.model.runs import Run
+            path: The file or the folder.
+            inputs: For a graph file, the name of each tensor that the model is to take. By
+                default, those of its signature, or else the placeholders that the outputs need.
+            outputs: What it is to give: a name, a list of names, or a dict of them. By default,
+                those of its signature, or else the tensors that nothing reads.
+            checkpoint: Where the weights are, if they are not the ones beside it.
+            fn: For a run folder, stands in for the function that it records. It is needed if that
+                was a lambda, a closure or part of a notebook.
 
-        run = Run.read(path)
-        model = cls(run.network(fn), preprocessing=run.preprocessing, classes=run.classes)
-        return model.restore(run.folder)
+        Raises:
+            ValueError: If a file does not make its inputs or outputs plain. It lists candidates.
+        """
+        from slimlite.model.runs import Run, is_run
+
+        if is_run(path) or fn is not None:
+            if inputs is not None or outputs is not None:
+                raise ValueError("inputs and outputs are for graph files, and fn for run folders.")
+            run = Run.read(path)
+            model = cls(run.network(fn), preprocessing=run.preprocessing, classes=run.classes)
+            return model.restore(run.folder if checkpoint is None else checkpoint)
+        from slimlite.model.loading.function import open_function
+
+        function, values, source = open_function(path, inputs, outputs, checkpoint)
+        model = cls(function, rebuild=False)
+        model._weights = Weights(values, source=source)
+        return model
 
     def _forget_builds(self) -> None:
         give_lock(self, "_lock")
@@ -167,14 +193,15 @@ class Model:
         return trace, session.run(fetches(trace), feeds)
 
     def _signature(self, arrays: Sequence[Any]) -> Signature:
-        floats = self._weights.float_type()
+        floats = getattr(self.fn, "float_type", None) or self._weights.float_type()
         return tuple(
             Input(floats if x.dtype.kind == "f" else x.dtype.newbyteorder("="), tuple(x.shape))
             for x in arrays
         )
 
     def _trace_for(self, signature: Signature) -> Trace:
-        trace = self._builds.general(signature, self._weights.size)
+        loosest = getattr(self.fn, "loosest", None)  # A graph file's function knows its own.
+        trace = self._builds.general(signature, self._weights.size, loosest)
         if self._latest is None:
             trace.warn_of_training_mode()
         self._latest = signature
@@ -243,7 +270,7 @@ class Model:
                 self._trace_for(signature) if dynamic else self._builds.exact(signature)
             )
         trace = loaded.trace
-        other = trace.counterexample(self.fn, signature)
+        other = None if hasattr(self.fn, "loosest") else trace.counterexample(self.fn, signature)
         if other is not None:
             warn(
                 f"{brief(self.fn)} builds something else for inputs of shape "

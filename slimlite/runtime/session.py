@@ -124,7 +124,8 @@ class Session:
             try:
                 values = _handed_over(runner, runner(run, list(feeds.values())))
             except OpError as error:
-                if isinstance(error.op, str):  # Plans know ops only by name.
+                # Plans know ops only by name, and one in a dataset's function may have been freed.
+                if isinstance(error.op, str) and self.graph.has_op(error.op):
                     error.op = self.graph.get_operation_by_name(error.op)
                     _note_stale_placeholder(error, feeds)
                 raise

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -146,6 +147,12 @@ class Saver:
         """The Saver of a graph that was imported under this scope."""
         prefix = f"{import_scope.rstrip('/')}/" if import_scope else ""
         return Saver(saver_def=renamed(saver_def, lambda name: prefix + name))
+
+    def narrowed(self, variables: Iterable[Operand]) -> Saver:
+        """A Saver of only these among its variables, under the same stored names."""
+        wanted, other = {each.graph_element() for each in variables}, copy.copy(self)
+        other._pairs = [pair for pair in self._pairs if pair[1].graph_element() in wanted]
+        return other
 
     @property
     def last_checkpoints(self) -> list[str]:

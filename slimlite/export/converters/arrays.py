@@ -27,6 +27,7 @@ from slimlite.ops.core.sources import (
     Size,
     StopGradient,
 )
+from slimlite.ops.flow.callbacks import PrintValues
 from slimlite.ops.flow.checks import CheckNumerics
 from slimlite.ops.stateful.random import RandomStandardNormal, RandomUniform
 
@@ -47,6 +48,11 @@ def _not_half(x: Value) -> Value:
 
 @converts(Identity, StopGradient, PlaceholderWithDefault, EnsureShape, CheckNumerics)
 def _identity(op: Any, x: Value) -> Value:
+    return x
+
+
+@converts(PrintValues)
+def _printed(op: Any, x: Value, *data: Value) -> Value:
     return x
 
 

@@ -8,6 +8,7 @@ computed by the same float32 steps as in `kernels.plain.resize`.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from slimlite.export.builder import Builder, Value
 from slimlite.export.converters.table import converts
 from slimlite.export.converters.windows import as_image
 from slimlite.kernels.plain.resize import Sampling, sources
+from slimlite.ops.vision.boxes import CropAndResize
 from slimlite.ops.vision.resize import InterpolationGrad, Resize, ResizeAreaGrad, ResizeGrad
 
 __all__: list[str] = []
@@ -127,3 +129,35 @@ def _resize_gradient(op: Any, dy: Value, size: Value) -> Value:
         shares = hits.cast(dy.dtype) * weights.cast(dy.dtype).apply("Unsqueeze", [2])
         y = y.arranged(order).apply("MatMul", shares.apply("ReduceSum", [1], keepdims=0))
     return y
+
+
+@converts(CropAndResize)
+def _crop_and_resize(op: Any, images: Value, boxes: Value, owners: Value, size: Value) -> Value:
+    graph, boxes = images.builder, boxes.arranged()
+    height, width, channels = (graph.constant(images.size(axis)) for axis in (1, 2, 3))
+    places, inside = [], []
+    for axis, (steps, length) in enumerate(zip(size.entries(), (height, width))):
+        start, end = (boxes.apply("Gather", [axis + each], axis=1) for each in (0, 2))
+        last, gaps = ((graph.constant(n) - 1).cast(boxes.dtype) for n in (length, steps))
+        counts = graph.add("Range", 0, steps, 1).cast(boxes.dtype)
+        spread = start * last + counts * ((end - start) * last / gaps.maximum(1))
+        along = graph.where(gaps > 0, spread, (start + end) * 0.5 * last)
+        along = along.apply("Unsqueeze", [2 - axis])
+        inside.append((along >= 0) & (along <= last))
+        places.append(graph.where(inside[-1], along, 0))
+    pixels = images.arranged().apply("Reshape", graph.vector([-1, channels]))
+    first_rows = owners.cast(np.int64).apply("Unsqueeze", [1, 2]) * height
+
+    def pixel(y: Value, x: Value) -> Value:
+        return pixels.apply("Gather", (first_rows + y.cast(np.int64)) * width + x.cast(np.int64))
+
+    def between(place: Value, read: Callable[[Value], Value]) -> Value:
+        if op.method == "nearest":
+            return read((place + 0.5).apply("Floor"))
+        before, after = (read(place.apply(each)) for each in ("Floor", "Ceil"))
+        return before + (after - before) * (place - place.apply("Floor")).apply("Unsqueeze", [3])
+
+    crops = between(places[0], lambda y: between(places[1], lambda x: pixel(y, x)))
+    return graph.where(
+        (inside[0] & inside[1]).apply("Unsqueeze", [3]), crops, op.extrapolation_value
+    )

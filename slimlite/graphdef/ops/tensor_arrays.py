@@ -7,7 +7,7 @@ each other's values through the array's handle, and pass on only the float, whic
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -237,6 +237,7 @@ class TensorArraySplitV3(_Writing):
 
 class _Reading(_Access):
     dtype: DType
+    item_sizes = cast(Sizes, None)  # What was known of the items when it was built.
 
     def output_dtype(self, *inputs: DType) -> DType | Sequence[DType]:
         return self.dtype
@@ -254,6 +255,7 @@ class _Reading(_Access):
         definition = cls(**attributes)
         op = definition.build(*inputs, name=name)
         for item in _shapes_written(inputs[0]):
+            definition.item_sizes = item
             if item is not None:
                 op.outputs[0].set_shape(definition.result_shape(item, *inputs))
         return op

@@ -33,19 +33,21 @@ class Job:
 
     Attributes:
         handles: The variables that the file passes around as resources, by their shared names.
-        reshaped: The ops behind which a tensor of another shape has replaced one of the file's.
+        mapped: The ops that come after a tensor which has replaced one of the file's. It is True
+            for those whose recorded shapes may no longer hold, since that one had another shape.
         invariants: The shapes that each loop's variables have been found to keep.
     """
 
     contents: Contents
     handles: dict[Tensor | str, Tensor] = field(default_factory=dict)
-    reshaped: set[Operation] = field(default_factory=set)
+    mapped: dict[Operation, bool] = field(default_factory=dict)
     invariants: dict[object, list[Sizes]] = field(default_factory=dict)
 
-    def follow(self, inputs: Iterable[Tensor], outputs: Iterable[Tensor] = ()) -> bool:
-        """Whether any of the inputs is `reshaped`. If so, the outputs are too."""
-        found = bool(self.reshaped) and any(x.op in self.reshaped for x in inputs)
-        self.reshaped.update(y.op for y in outputs if found)
+    def follow(self, inputs: Iterable[Tensor], outputs: Iterable[Tensor] = ()) -> bool | None:
+        """What `mapped` is to say of an op on these inputs, or None. It says that of `outputs`."""
+        found = max((self.mapped[x.op] for x in inputs if x.op in self.mapped), default=None)
+        if found is not None:
+            self.mapped.update((y.op, found) for y in outputs)
         return found
 
 
@@ -97,8 +99,8 @@ class Builder:
         given, own = self.replaced[edge], outputs[place]
         if given.dtype is not own.dtype:
             raise ValueError(f"{edge} is {own.dtype}, so {given!r} cannot take its place.")
-        if own.sizes is not None and not _is_within(given.sizes, own.sizes):
-            self.job.reshaped.add(given.op)
+        mapped = self.job.mapped
+        mapped[given.op] = mapped.get(given.op) or not _is_within(given.sizes, own.sizes)
         return given
 
     def _offset(self, edge: Edge) -> int:
@@ -174,8 +176,8 @@ class Builder:
         except (NotFoundError, UnimplementedError) as error:
             return stand_in(self, node, inputs, type(error), str(error))
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            if self.job.follow(inputs) and not any(x.op.guard for x in inputs):
-                raise
+            if self.job.follow(inputs) is not None and not any(x.op.guard for x in inputs):
+                raise  # It is likely the user's tensor that does not fit.
             reason = str(error).partition("): ")[2] or str(error)
             if not isinstance(error, TypeError | ValueError):
                 reason = f"Its inputs or attributes are not those of its type ({error!r})."

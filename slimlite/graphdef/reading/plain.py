@@ -14,7 +14,6 @@ from slimlite.ops.arrays import padding, reshaping
 from slimlite.ops.base import Const
 from slimlite.ops.core.raw import build_op, schema_of
 from slimlite.ops.core.tensor_protos import Filled
-from slimlite.ops.flow.callbacks import Print
 from slimlite.ops.flow.dependencies import no_op
 from slimlite.ops.stateful.files import WriteFile
 
@@ -84,13 +83,8 @@ def _constant(builder: Builder, node: Node, inputs: list[Tensor]) -> Operation:
         return reshaping.reshape(values, value.shape, name=name).op
 
 
-def _print(builder: Builder, node: Node, inputs: list[Tensor]) -> Operation:
-    options = {x: node.attributes.get(x) for x in ("message", "first_n", "summarize")}
-    return Print(inputs[0], inputs[1:], **options, name=builder.name(node)).op
-
-
 def _trigger(builder: Builder, node: Node, inputs: list[Tensor]) -> Operation:
     return no_op(builder.name(node))
 
 
-RULES = {"Const": _constant, "ControlTrigger": _trigger, "HostConst": _constant, "Print": _print}
+RULES = {"Const": _constant, "ControlTrigger": _trigger, "HostConst": _constant}

@@ -35,7 +35,7 @@ def build_tensor_info(tensor: Any) -> Message:
     )
     if isinstance(tensor, Tensor):
         info.name = tensor.name
-    for part in () if isinstance(tensor, Operand) else _PARTS:
+    for part in () if isinstance(tensor, Tensor) else _PARTS:
         setattr(info.coo_sparse, f"{part}_tensor_name", getattr(tensor, part).name)
     return info
 

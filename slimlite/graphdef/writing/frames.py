@@ -178,7 +178,7 @@ class Frame:
             self._written[key] = x._replace(name=name, guard=x.guard | condition.guard, stage=stage)
         found = self._written[key]
         guard = found.guard | {(predicate, taken)}
-        return found._replace(name=tensor_name(found.name, taken), guard=guard)
+        return found._replace(name=tensor_name(found.name, int(taken)), guard=guard)
 
     def _scalar(self, x: Value) -> Value:
         key = x.name, "Squeeze"

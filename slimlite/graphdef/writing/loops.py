@@ -65,7 +65,8 @@ def write_loop(writer: Writer, op: Operation, name: str, inputs: list[Value], ou
         frame.add(following, "NextIteration", [x], T=x.dtype)
     outer.frame.values.update(zip(op.outputs, last))
     # Waiting for a loop is waiting for all of it, as running it is here.
-    _, outer.frame.done[op] = outer.frame.add(name, "NoOp", [], outer.guard, last[:count])
+    types = "list(type)", [x.dtype for x in last]
+    _, outer.frame.done[op] = outer.frame.add(name, "IdentityN", last, outer.guard, T=types)
 
 
 def _empty_list(place: Place, scope: str, dtype: DType) -> Value:

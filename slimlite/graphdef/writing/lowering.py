@@ -8,10 +8,11 @@ from typing import TypeAlias
 from slimlite.errors import UnimplementedError
 from slimlite.graph import Operation, Tensor
 from slimlite.graph.sizes import defined
-from slimlite.ops.arrays import blocks, filling
+from slimlite.ops.arrays import blocks, filling, reshaping
 from slimlite.ops.base import Op
 from slimlite.ops.core import gradients, sources
 from slimlite.ops.neural.convolution import Conv, ConvBackpropFilter, ConvBackpropInput
+from slimlite.ops.neural.normalization import FusedBatchNormGradV3, FusedBatchNormV3
 
 __all__ = ["lowering_of"]
 
@@ -27,9 +28,22 @@ def lowering_of(op: Operation) -> Lowering | None:
         # TensorFlow's other kernels refuse a rate or, worse, take no notice of it.
         if not is_plain and max(definition.dilations) > 1:
             return lambda *inputs: _undilated(definition, *inputs)
+    if type(definition) in (FusedBatchNormV3, FusedBatchNormGradV3):
+        if op.inputs[0].shape.rank not in (4, None):
+            return lambda *inputs: _on_images(op, *inputs)
     if isinstance(definition, Op) and type(definition).lowered is not Op.lowered:
         return definition.lowered
     return None
+
+
+def _on_images(op: Operation, *inputs: Tensor) -> list[Tensor]:
+    """TensorFlow's fused batch norm takes only four axes."""
+    assert isinstance(op.definition, FusedBatchNormV3 | FusedBatchNormGradV3)
+    sizes, count = sources.shape(inputs[0]), 1 + (type(op.definition) is FusedBatchNormGradV3)
+    four = [sizes[0], sizes[1], -1, 1] if op.definition.channels_first else [-1, 1, 1, sizes[-1]]
+    images = [reshaping.reshape(x, four) for x in inputs[:count]]
+    y, *rest = op.definition.build(*images, *inputs[count:]).outputs
+    return [reshaping.reshape(y, sizes), *rest]
 
 
 def _undilated(op: Conv | ConvBackpropFilter | ConvBackpropInput, *inputs: Tensor) -> list[Tensor]:

@@ -92,6 +92,8 @@ class Writer:
                 op_type, attributes = _passing_on(inputs)
             elif definition.schema is None and not isinstance(definition, Gate | Unknown):
                 op_type, attributes = self._stand_in(op)
+            elif definition.schema and any(x.dtype.is_integer for x in inputs):
+                inputs = self._of_one_width(op, name, inputs, Place(frame, "", guard))
             node, value = frame.add(name, op_type, inputs, guard, waits)
             for key, (kind, item) in attributes.items():
                 write_attribute(node.attr[key], kind, item)
@@ -119,6 +121,22 @@ class Writer:
                 isinstance(definition, Unknown) or definition.roles(len(op.inputs))[place] == "V"
             )
         return self._variables[x] if is_ref else frame.value(x)
+
+    def _of_one_width(
+        self, op: Operation, name: str, inputs: list[Value], place: Place
+    ) -> list[Value]:
+        """Ops here take indices and sizes of any width, and TensorFlow's only as declared."""
+        assert op.definition.schema is not None
+        attributes, found = op.attributes(), []
+        wanted = (x for each in op.definition.schema.inputs for x in each.dtypes(attributes))
+        for x, dtype in zip(inputs, wanted, strict=True):
+            if x.dtype is not dtype and x.dtype.is_integer and dtype.is_integer:
+                own, types = self.nodes.unique(f"{name}/Cast"), {"SrcT": x.dtype, "DstT": dtype}
+                x = place.frame.add(own, "Cast", [x], place.guard, (), **types)[1]._replace(
+                    dtype=dtype
+                )
+            found.append(x)
+        return found
 
     def _snapshot(self, op: Operation, frame: Frame) -> None:
         (variable,), name = op.outputs, f"{op.name}/read"

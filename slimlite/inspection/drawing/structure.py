@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from slimlite.graph import Operation, Tensor
 from slimlite.inspection.entries import Entry, function_name, host, is_builtin, needed
-from slimlite.inspection.recording import enclosing, marks
+from slimlite.inspection.recording import enclosing, is_weight, marks
 from slimlite.inspection.tables import counted, shape_text
 from slimlite.ops.arithmetic.elementwise import Add, AddN, Mul
 from slimlite.ops.arrays.joining import ConcatV2
@@ -93,7 +93,7 @@ def _layer_box(call: Call, ops: Sequence[Operation], output: Tensor) -> Box:
     name = next((each.name for each in marks(output) if each.call is call), call.name)
     label = (name or function_name(call)).rpartition("/")[2]
     window = _window(ops)
-    weighted = any(x.op.definition.is_variable for op in ops for x in op.inputs)
+    weighted = any(is_weight(x.op) for op in ops for x in op.inputs)
     family = "weighted" if weighted else "window" if window else "other"
     return Box(_scopes(ops[0], label), label, function_name(call) + window, _shape(output), family)
 
@@ -153,7 +153,7 @@ def layers_of(entries: Sequence[Entry]) -> list[Box]:
         if not read and op.inputs and len(op.inputs[0].sizes or ()) > 1:
             first = op.inputs[0].op  # The model may have been called on an array.
             is_own = call is not None and calls.get(first) is call and bool(first.inputs)
-            if not (first.definition.is_variable or is_own) and (call or not first.inputs):
+            if not (is_weight(first) or is_own) and (call or not first.inputs):
                 add(first, Box((), "input", "", _shape(op.inputs[0]), "input"))
                 read = [op.inputs[0]]
         if not read or not op.outputs or op.definition.measures:

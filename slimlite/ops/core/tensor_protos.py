@@ -102,6 +102,7 @@ def read_tensor(tensor: Message) -> Array | Filled:
         return (values.view(np.uint8) != 0 if dtype.is_bool else values).reshape(shape)
     values = _listed(getattr(tensor, _FIELDS.get(kind.name, "int_val")), kind)
     values.flags.writeable = False
+    values = values[:size] if values.size == 1 else values
     if values.size > size:
         raise ValueError(f"its {values.size} values do not fit the shape {show(shape)}")
     if values.size == size:

@@ -23,7 +23,6 @@ from slimlite.graph import (
     as_dtype,
     dtypes,
     graph_of,
-    name_scope,
     nest,
 )
 from slimlite.graph.sizes import Sizes
@@ -32,9 +31,17 @@ from slimlite.ops.arrays import filling
 from slimlite.ops.base import Op, convert_to_tensor, declare
 from slimlite.ops.core import sources
 from slimlite.ops.core.conversion import as_strings
-from slimlite.ops.flow import checks, dependencies
+from slimlite.ops.flow import checks
 
-__all__ = ["Print", "custom_gradient", "grad_pass_through", "numpy_function", "print_", "py_func"]
+__all__ = [
+    "Print",
+    "PrintValues",
+    "custom_gradient",
+    "grad_pass_through",
+    "numpy_function",
+    "print_",
+    "py_func",
+]
 
 
 @declare(
@@ -187,6 +194,26 @@ def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
     return custom_gradient(passed)
 
 
+@declare("Print(input: T, data: *U; message='', first_n=-1, summarize=3) -> output: T")
+class PrintValues(Op):
+    message: str
+    first_n: int
+    summarize: int
+    signature = "TA*"
+    stateful = True
+    _runs = 0
+
+    def compute(self, x: Array, *data: Array) -> Array:
+        self._runs += 1
+        if self.first_n < 0 or self._runs <= self.first_n:
+            parts = (checks.summarized(each, self.summarize) for each in data)
+            sys.stderr.write(f"{self.message}{''.join(parts)}\n")
+        return x
+
+    def gradient(self, op: Operation, dy: Tensor) -> list[Tensor]:
+        return [dy]
+
+
 def Print(
     input_: TensorLike,
     data: Iterable[TensorLike],
@@ -199,17 +226,8 @@ def Print(
 
     It prints `summarize` entries of each tensor, three by default, in the `first_n` runs.
     """
-    runs = 0
-
-    def write(*values: Any) -> None:
-        nonlocal runs
-        runs += 1
-        if first_n is None or first_n < 0 or runs <= first_n:
-            parts = (checks.summarized(np.asarray(each), summarize) for each in values)
-            sys.stderr.write(f"{message or ''}{''.join(parts)}\n")
-
-    with name_scope(name, "Print", [input_]) as scope:
-        return dependencies.with_dependencies([py_func(write, data, [])], input_, name=scope)
+    limits = -1 if first_n is None else first_n, 3 if summarize is None else summarize
+    return PrintValues(message or "", *limits)(input_, *data, name=name)
 
 
 def print_(

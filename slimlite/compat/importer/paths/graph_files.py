@@ -18,6 +18,8 @@ _META = _from(".graphdef", "export_meta_graph import_meta_graph write_graph")
 _BUILDER = Contents(f"{_SAVED}.builder", only="SavedModelBuilder")
 _SIGNATURES = """build_signature_def classification_signature_def is_valid_signature
 predict_signature_def regression_signature_def"""
+_GRAPH_UTIL = """convert_variables_to_constants extract_sub_graph remove_training_nodes
+tensor_shape_from_node_def_name"""
 _UTILITIES = "build_tensor_info get_tensor_from_tensor_info"
 _PARTS: Table = {
     "builder": _BUILDER,
@@ -35,7 +37,9 @@ TABLES: dict[str, Table] = {
         "": Contents(
             import_graph_def=".graphdef:import_graph_def", **_TENSORS, **messages("RunMetadata")
         ),
-        "graph_util": Contents(".graphdef.freezing", import_graph_def=".graphdef:import_graph_def"),
+        "graph_util": Contents(
+            ".graphdef.freezing", only=_GRAPH_UTIL, import_graph_def=".graphdef:import_graph_def"
+        ),
         "io": Contents(write_graph=_META["write_graph"]),
         "saved_model": Contents(
             f"{_SAVED}.constants",
