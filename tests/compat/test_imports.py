@@ -137,7 +137,13 @@ def test_importing_a_net_by_an_old_path_keeps_its_name(installed):
 
 @pytest.mark.parametrize("path", NAMES)
 def test_no_name_is_offered_that_tensorflow_lacks(path):
-    extra = {"io": {"encode_png"}, "train": {"CheckpointReader"}, "contrib.framework": {"python"}}
+    extra = {
+        "contrib.framework": {"python"},
+        "contrib.training": {"python"},
+        "io": {"encode_png"},
+        "metrics": {"metric_variable"},  # It is also `metrics_impl`.
+        "train": {"CheckpointReader"},
+    }
     offered = set(module_at(f"tensorflow.{path}").__all__)
     assert offered - set(NAMES[path].split()) <= extra.get(path, set())
 
@@ -150,13 +156,15 @@ def test_no_name_is_offered_that_tensorflow_lacks(path):
             "m.ProjectorConfig()",
         ),
         ("import tensorflow.contrib.rnn as m", "m.LSTMCell(3)"),
-        ("from tensorflow.examples.tutorials.mnist import input_data as m", "m.read_data_sets('')"),
         ("from tensorflow.keras.layers import Dense", "Dense(3)"),
-        ("from tf_slim.data import dataset", "dataset.Dataset()"),
+        ("from tf_slim.layers import rev_block_lib as m", "m.RevBlock()"),
         ("from tensorflow.python.estimator.model_fn import ModeKeys", "'train' == ModeKeys.TRAIN"),
         ("from tensorflow.python.ops.rnn_cell_impl import RNNCell\nclass A(RNNCell): ...", "A()"),
         ("import tensorflow as tf\nclass A(tf.nn.rnn_cell.RNNCell): ...", "A(3)"),
-        ("import tensorflow as tf\nclass A(\n  tf.train.SessionRunHook,\n  object,\n): ...", "A()"),
+        (
+            "import tensorflow as tf\nclass A(\n  tf.train.SyncReplicasOptimizer,\n  object,\n): ...",
+            "A()",
+        ),
         ("import tensorflow as tf\nlayers = tf.keras.layers", "layers.Dense(3)"),
     ],
 )
@@ -167,8 +175,8 @@ def test_what_is_lacking_can_be_imported_but_not_used(statement, use, installed)
 
 
 def test_hasattr_is_truthful_even_after_an_import(installed):
-    executed("import tensorflow.data, tensorflow.contrib.rnn; from tensorflow import keras")
-    for path in [*MENTIONED, "tensorflow.data", "tensorflow.nonsense"]:
+    executed("import tensorflow.lite, tensorflow.contrib.rnn; from tensorflow import keras")
+    for path in [*MENTIONED, "tensorflow.lite", "tensorflow.nonsense"]:
         parent, _, name = path.rpartition(".")
         assert not hasattr(module_at(parent), name)
         assert name not in dir(module_at(parent))
@@ -188,16 +196,15 @@ except AttributeError:
 
 
 def test_nothing_is_an_instance_of_what_is_lacking():
-    assert not isinstance(tf.zeros([1]), (tf.SparseTensor, tf.IndexedSlices, tf.keras.Model))
+    assert not isinstance(tf.zeros([1]), (tf.RaggedTensor, tf.IndexedSlices, tf.keras.Model))
 
 
 @pytest.mark.parametrize(
     ("expression", "message"),
     [
-        ("tf.train.import_meta_graph('a')", "lacks tf.train.import_meta_graph. .*MetaGraphs"),
-        ("tf.data.Dataset", "lacks tf.data. .*feed"),
-        ("tf.train.shuffle_batch", "no queues"),
-        ("tf.string_split", "no string ops"),
+        ("tf.nn.ctc_loss()", "lacks tf.nn.ctc_loss. There is no CTC"),
+        ("tf.estimator.Estimator", "lacks tf.estimator. .*slim.learning.train"),
+        ("tf.data.experimental.make_csv_dataset", "from_generator"),
         ("tf.mul", "tf.multiply"),
         ("tf.nn.conv2D", "Did you mean 'conv2d'"),
     ],

@@ -20,7 +20,10 @@ ROOTS = {"tf": "tensorflow", "slim": "tensorflow.contrib.slim"}
 
 # Unread, but no hints: what a subclass's method is given, and questions about GPUs, of which there
 # are none.
-NO_HINTS = {"Composite.invariants", "Layer.build", "is_gpu_available"}
+NO_HINTS = re.compile(
+    r"Composite.invariants|Layer.build|DataDecoder.decode|ItemHandler.tensors_to_item"
+    r"|\w+(Hook|Listener|Waiter)\.(?!__init__)\w+|is_gpu_available"
+)
 
 
 def quoted(title, column=None):
@@ -86,7 +89,7 @@ def test_every_hint_is_listed():
     for thing, names in offered().items():
         if re.match(r"(A hint|Hints) with no effect", thing.__doc__ or ""):
             missing |= {(thing.__qualname__, name) for name in names - listed}
-        elif isinstance(thing, FunctionType) and thing.__qualname__ not in NO_HINTS:
+        elif isinstance(thing, FunctionType) and not NO_HINTS.fullmatch(thing.__qualname__):
             missing |= {(thing.__qualname__, name) for name in unread(thing) - listed}
     assert sorted(missing) == []
 

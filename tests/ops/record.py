@@ -5,6 +5,7 @@ Run it from the project's root with that version's Python: `python -m tests.ops.
 
 import contextlib
 import gzip
+import importlib
 import json
 from pathlib import Path
 
@@ -50,6 +51,8 @@ def op_defs():
     """TensorFlow's definition of each op type, in the form of a `Schema`."""
     import tensorflow.compat.v1 as tf
     from tensorflow.python.framework import op_def_registry
+
+    importlib.import_module("tensorflow.contrib.image")  # Which registers its ops.
 
     def argument(each):
         kind = each.type_attr or each.type_list_attr or tf.as_dtype(each.type).name

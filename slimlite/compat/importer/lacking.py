@@ -30,7 +30,7 @@ _ADVICE = {
     r"estimator|contrib\.learn|contrib\.predictor|feature_column": (
         "There are no Estimators. Train with slim.learning.train or with a Session."
     ),
-    r"\btpu\b|distribute|cluster|SyncReplicas|train\.Server": (
+    r"\btpu\b|distribute|cluster|SyncReplicas|train\.Server|WorkerSession": (
         "There are no TPUs and no distributed training. Everything runs in one process, on the CPU."
     ),
     r"\.lite\b|toco|graph_transforms|optimize_for_inference|tensorrt": (
@@ -43,7 +43,11 @@ _ADVICE = {
     ),
     r"distributions": "There are no distribution classes. Draw samples with tf.random.",
     r"ragged": "There are no ragged tensors. Use sparse ones, or pad dense ones.",
-    r"unicode|ngrams|sparse\.cross": "Do this in Python, outside the graph or in tf.py_func.",
+    r"unicode|ngrams|bytes_split|sparse\.cross": "Do this in Python, outside the graph or in tf.py_func.",
+    r"^tf\.(contrib\.)?data\.|LMDB|SequenceQueueing|sequences_with_states|resample": (
+        "Do this step in Python, and give its results to tf.data.Dataset.from_generator."
+    ),
+    r"DenseHashTable": "Use tf.contrib.lookup.HashTable or MutableHashTable.",
     r"bfloat16|\bqu?int\d+|QUANTIZED_DTYPES": (
         "There are only NumPy's types. Use float16, float32 or a plain integer type."
     ),

@@ -46,6 +46,7 @@ __all__ = [
     "Maximum",
     "Minimum",
     "Mul",
+    "MulNoNan",
     "Neg",
     "NotEqual",
     "Pow",
@@ -100,17 +101,21 @@ __all__ = [
     "pow_",
     "realdiv",
     "reciprocal",
+    "reciprocal_grad",
     "round_",
     "rsqrt",
+    "rsqrt_grad",
     "sigmoid",
     "sign",
     "sin",
     "sqrt",
+    "sqrt_grad",
     "square",
     "squared_difference",
     "subtract",
     "tanh",
     "unary",
+    "unless_zero",
 ]
 
 Function = TypeVar("Function", bound=Callable[..., Tensor])
@@ -208,14 +213,38 @@ def _only(condition: Tensor, dy: Tensor) -> Tensor:
     return selection.where_v2(condition, dy, 0)
 
 
+def unless_zero(x: Array, result: Array) -> Array:
+    """The result, with zeros where `x` has them."""
+    return np.where(x == 0, result.dtype.type(0), result)
+
+
+# As in TensorFlow, these three are zero where `dy` is, even if the slope is infinite there. So a
+# norm that is zero but masked out does not make a gradient NaN.
+def sqrt_grad(dy: Tensor, y: Tensor) -> Tensor:
+    """The gradient of a root, from the root."""
+    return MulNoNan()(0.5 / y, dy)
+
+
+def rsqrt_grad(dy: Tensor, y: Tensor) -> Tensor:
+    """The gradient of `rsqrt`, from its output."""
+    return MulNoNan()(y * y * -0.5, MulNoNan()(y, dy))
+
+
+def reciprocal_grad(dy: Tensor, y: Tensor) -> Tensor:
+    """The gradient of a reciprocal, from the reciprocal."""
+    return MulNoNan()(-y, MulNoNan()(y, dy))
+
+
 _erf = np.vectorize(math.erf, otypes=[float])
 
 Neg = define("Neg", "x", np.negative, NUMBERS, lambda dy, x, y: -dy)
 Abs = define("Abs", "x", np.abs, REALS, lambda dy, x, y: dy * sign(x))
 Square = define("Square", "x", np.square, NUMBERS, lambda dy, x, y: dy * (x * 2))
-Sqrt = define("Sqrt", "x", np.sqrt, FLOATS, lambda dy, x, y: dy * 0.5 / y)
-Rsqrt = define("Rsqrt", "x", lambda x: 1 / np.sqrt(x), FLOATS, lambda dy, x, y: dy * y**3 * -0.5)
-Reciprocal = define("Reciprocal Inv", "x", np.reciprocal, FLOATS, lambda dy, x, y: -dy * y * y)
+Sqrt = define("Sqrt", "x", np.sqrt, FLOATS, lambda dy, x, y: sqrt_grad(dy, y))
+Rsqrt = define("Rsqrt", "x", lambda x: 1 / np.sqrt(x), FLOATS, lambda dy, x, y: rsqrt_grad(dy, y))
+Reciprocal = define(
+    "Reciprocal Inv", "x", np.reciprocal, FLOATS, lambda dy, x, y: reciprocal_grad(dy, y)
+)
 Exp = define("Exp", "x", np.exp, FLOATS, lambda dy, x, y: dy * y)
 Log = define("Log", "x", np.log, FLOATS, lambda dy, x, y: dy / x)
 Log1p = define("Log1p", "x", np.log1p, FLOATS, lambda dy, x, y: dy / (1 + x))
@@ -237,6 +266,14 @@ Add = define("Add AddV2", "x y", np.add, NUMBERS, lambda dz, *_: dz, lambda dz, 
 Sub = define("Sub", "x y", np.subtract, NUMBERS, lambda dz, *_: dz, lambda dz, *_: -dz)
 Mul = define(
     "Mul", "x y", np.multiply, NUMBERS, lambda dz, x, y, z: dz * y, lambda dz, x, y, z: dz * x
+)
+MulNoNan: type[Elementwise] = define(
+    "MulNoNan",
+    "x y",
+    lambda x, y: unless_zero(y, x * y),
+    FLOATS,
+    lambda dz, x, y, z: MulNoNan()(dz, y),
+    lambda dz, x, y, z: MulNoNan()(x, dz),
 )
 RealDiv = define(
     "RealDiv", "x y", np.divide, "fc", lambda dz, x, y, z: dz / y, lambda dz, x, y, z: -dz * z / y

@@ -12,7 +12,17 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.graph import DTypeLike, Operation, Tensor, TensorLike, as_dtype, name_scope
 from slimlite.ops.arithmetic import elementwise, reductions
-from slimlite.ops.arithmetic.elementwise import FLOATS, REALS, Binary, Unary, binary, define, unary
+from slimlite.ops.arithmetic.elementwise import (
+    FLOATS,
+    REALS,
+    Binary,
+    MulNoNan,
+    Unary,
+    binary,
+    define,
+    unary,
+    unless_zero,
+)
 from slimlite.ops.arrays import filling
 from slimlite.ops.base import Op, convert_to_tensor, convert_together, declare
 from slimlite.ops.core import sources
@@ -118,10 +128,6 @@ def _truncated_remainder(x: Array, y: Array) -> Any:
     return elementwise.integer_safe(np.fmod)(x, y)
 
 
-def _unless_zero(x: Array, result: Array) -> Array:
-    return np.where(x == 0, result.dtype.type(0), result)
-
-
 _rsqrt, _exp = elementwise.rsqrt, elementwise.exp
 
 Tan = define("Tan", "x", np.tan, FLOATS, lambda dy, x, y: dy * (1 + y * y))
@@ -151,23 +157,15 @@ Atan2 = define(
 DivNoNan = define(
     "DivNoNan",
     "x y",
-    lambda x, y: _unless_zero(y, x / y),
+    lambda x, y: unless_zero(y, x / y),
     FLOATS,
     lambda dz, x, y, z: _div_no_nan(dz, y),
     lambda dz, x, y, z: -dz * _div_no_nan(z, y),
 )
-MulNoNan = define(
-    "MulNoNan",
-    "x y",
-    lambda x, y: _unless_zero(y, x * y),
-    FLOATS,
-    lambda dz, x, y, z: _mul_no_nan(dz, y),
-    lambda dz, x, y, z: _mul_no_nan(x, dz),
-)
 Xdivy = define(
     "Xdivy",
     "x y",
-    lambda x, y: _unless_zero(x, x / y),
+    lambda x, y: unless_zero(x, x / y),
     FLOATS,
     lambda dz, x, y, z: dz * xdivy(_is_nonzero(x), y),
     lambda dz, x, y, z: -dz * xdivy(x, y * y),
@@ -175,7 +173,7 @@ Xdivy = define(
 Xlogy = define(
     "Xlogy",
     "x y",
-    lambda x, y: _unless_zero(x, x * np.log(y)),
+    lambda x, y: unless_zero(x, x * np.log(y)),
     FLOATS,
     lambda dz, x, y, z: dz * xlogy(_is_nonzero(x), y),
     lambda dz, x, y, z: dz * xdivy(x, y),
@@ -213,7 +211,6 @@ lgamma: Unary = unary("lgamma", Lgamma)
 rint: Unary = unary("rint", Rint)
 _atan2: Binary = binary("atan2", Atan2)
 _div_no_nan: Binary = binary("div_no_nan", DivNoNan)
-_mul_no_nan: Binary = binary("multiply_no_nan", MulNoNan)
 xdivy: Binary = binary("xdivy", Xdivy)
 xlogy: Binary = binary("xlogy", Xlogy)
 truncatediv: Binary = binary("truncatediv", TruncateDiv)
@@ -258,7 +255,7 @@ def div_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
 
 def multiply_no_nan(x: TensorLike, y: TensorLike, name: str | None = None) -> Tensor:
     """`x * y`, or 0 where `y` is 0, even if `x` is infinite or NaN."""
-    return _mul_no_nan(x, y, name=name or "multiply_no_nan")
+    return MulNoNan()(x, y, name=name or "multiply_no_nan")
 
 
 def reciprocal_no_nan(x: TensorLike, name: str | None = None) -> Tensor:

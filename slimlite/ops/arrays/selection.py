@@ -13,13 +13,6 @@ from slimlite.ops.base import Op, declare
 __all__ = ["where", "where_v2"]
 
 
-def _copied(x: Array) -> Array:
-    """A copy. That of a mirrored picture is several times faster channel by channel."""
-    if x.ndim > 1 and 0 < x.shape[-1] <= 4 and x.strides[-2] < 0:
-        return np.stack([x[..., channel] for channel in range(x.shape[-1])], -1)
-    return x.copy()
-
-
 @declare("SelectV2(condition: bool, t: T, e: T) -> output: T")
 class SelectV2(Op):
     signature = "BTT"
@@ -31,7 +24,7 @@ class SelectV2(Op):
 
     def compute(self, condition: Array, x: Array, y: Array) -> Array:
         if condition.size == 1 and x.shape == y.shape and condition.ndim <= x.ndim:
-            return _copied(x if condition.all() else y)
+            return (x if condition.item() else y).copy()
         return np.where(condition, x, y)
 
     def gradient(self, op: Operation, dy: Tensor) -> list[Tensor | None]:

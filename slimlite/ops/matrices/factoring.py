@@ -139,7 +139,7 @@ def qr(input: TensorLike, full_matrices: bool = False, name: str | None = None) 
 
 @declare("SelfAdjointEigV2(input: T; compute_v=True) -> e: T, v: T")
 class SelfAdjointEigV2(_Factoring):
-    """Gives the eigenvectors whether or not `compute_v` asks for them: the gradient needs them."""
+    """Gives the eigenvectors whether or not `compute_v` asks for them. TensorFlow's does not."""
 
     compute_v: bool = True
 
@@ -154,7 +154,8 @@ class SelfAdjointEigV2(_Factoring):
         return np.linalg.eigh(solving.widened(x))
 
     def gradient(self, op: Operation, *gradients: Tensor | None) -> list[Tensor]:
-        (values, v), (dvalues, dv) = op.outputs, joining.or_zeros(op, gradients)
+        full = op if self.compute_v else SelfAdjointEigV2().build(op.inputs[0])
+        (values, v), (dvalues, dv) = full.outputs, joining.or_zeros(full, gradients)
         middle = matrix_diag(dvalues) + _inverse_gaps(values) * matmul(v, dv, transpose_a=True)
         dx = matmul(v @ middle, v, transpose_b=True)
         return [matrix_band_part(dx + matrix_transpose(dx), -1, 0) - matrix_band_part(dx, 0, 0)]

@@ -25,12 +25,12 @@ def _div(x: Tensor, y: Tensor) -> Tensor:
 
 @declare("ReciprocalGrad(y: T, dy: T) -> z: T", "InvGrad(y: T, dy: T) -> z: T")
 def _reciprocal_grad(y: Tensor, dy: Tensor) -> Tensor:
-    return -dy * y * y
+    return elementwise.reciprocal_grad(dy, y)
 
 
 @declare("RsqrtGrad(y: T, dy: T) -> z: T")
 def _rsqrt_grad(y: Tensor, dy: Tensor) -> Tensor:
-    return dy * y * (y * y) * -0.5
+    return elementwise.rsqrt_grad(dy, y)
 
 
 @declare("SigmoidGrad(y: T, dy: T) -> z: T")
@@ -40,7 +40,7 @@ def _sigmoid_grad(y: Tensor, dy: Tensor) -> Tensor:
 
 @declare("SqrtGrad(y: T, dy: T) -> z: T")
 def _sqrt_grad(y: Tensor, dy: Tensor) -> Tensor:
-    return dy * 0.5 / y
+    return elementwise.sqrt_grad(dy, y)
 
 
 @declare("TanhGrad(y: T, dy: T) -> z: T")

@@ -1,4 +1,4 @@
-"""The gradients and early forms of the ops on boxes."""
+"""The gradients and early forms of the ops on boxes, and the op that warps images."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from slimlite.ops.arrays import filling
 from slimlite.ops.base import declare
 from slimlite.ops.core import sources
 from slimlite.ops.core.gradients import through
-from slimlite.ops.vision import boxes
+from slimlite.ops.vision import boxes, transforms
 
 __all__: list[str] = []
 
@@ -60,3 +60,16 @@ def _sample_box(
     return boxes.sample_distorted_bounding_box(
         size, objects, seed, seed2, *ranges, max_attempts, use_image_if_no_bounding_boxes
     )
+
+
+_IMAGES = "images: dtype, transforms: float32"
+_WARPED = "interpolation: string) -> transformed_images: dtype"
+
+
+@declare(
+    f"ImageProjectiveTransform({_IMAGES}; {_WARPED}",
+    f"ImageProjectiveTransformV2({_IMAGES}, output_shape: int32; {_WARPED}",
+)
+def _transform(images: Tensor, matrices: Tensor, *size: Tensor, interpolation: str) -> Tensor:
+    batch = sources.of_rank(images, 4, "the images")
+    return transforms.transform(batch, matrices, interpolation, size[0] if size else None)

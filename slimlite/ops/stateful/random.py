@@ -310,8 +310,7 @@ class RandomGamma(Random):
 
 
 @declare(
-    "RandomPoissonV2(shape: S, rate: R; seed=0, seed2=0, R=float64, dtype=int64) -> output: dtype",
-    "RandomPoisson(shape: S, rate: dtype; seed=0, seed2=0) -> output: dtype",
+    "RandomPoissonV2(shape: S, rate: R; seed=0, seed2=0, R=float64, dtype=int64) -> output: dtype"
 )
 class RandomPoissonV2(RandomGamma):
     def compute(self, rng: np.random.Generator, shape: Array, rate: Array) -> Any:

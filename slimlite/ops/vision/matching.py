@@ -5,7 +5,7 @@ from __future__ import annotations
 from slimlite.graph import Tensor, TensorLike, name_scope
 from slimlite.ops.arithmetic import elementwise, reductions
 from slimlite.ops.arrays import filling, reshaping, selection
-from slimlite.ops.base import convert_to_tensor
+from slimlite.ops.base import convert_to_tensor, declare
 from slimlite.ops.core import sources
 from slimlite.ops.flow import checks, dependencies
 from slimlite.ops.flow.while_loop import while_loop
@@ -13,6 +13,10 @@ from slimlite.ops.flow.while_loop import while_loop
 __all__ = ["bipartite_match"]
 
 
+@declare(
+    "BipartiteMatch(distance_mat: float32, num_valid_rows: float32; top_k=-1) -> "
+    "row_to_col_match_indices: int32, col_to_row_match_indices: int32"
+)
 def bipartite_match(
     distance_mat: TensorLike,
     num_valid_rows: TensorLike,

@@ -155,10 +155,17 @@ ORDER = [
     op("setdiff1d", ints([5, 1, 2, 5, 3]), ints([3, 1]), "int64"),
 ]
 
+MASKED = [
+    program(
+        path, lambda tf, x, f=path: tf.where(x > 0, getattr(tf, f)(x), x), floats([0, 2])
+    ).kinked()
+    for path in ("sqrt", "rsqrt", "reciprocal")
+]
+
 BITS = [
     *each("bitwise.bitwise_and bitwise.bitwise_or bitwise.bitwise_xor", whole(2, 3), whole(3)),
     *each("bitwise.left_shift bitwise.right_shift", whole(5), ints([0, 1, 3, -2, 40])),
     op("bitwise.invert", whole(3, low=0, dtype="uint8")),
 ]
 
-ROWS = [*ELEMENTS, *REDUCTIONS, *NORMS, *COUNTS, *ORDER, *BITS]
+ROWS = [*ELEMENTS, *REDUCTIONS, *NORMS, *COUNTS, *ORDER, *MASKED, *BITS]

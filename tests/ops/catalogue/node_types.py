@@ -182,9 +182,6 @@ VISION = [
             "SampleDistortedBoundingBox", image_size=[9, 9, 3], bounding_boxes=CROPS[None, :1]
         )
     ],
-    op("raw_ops.RandomPoisson", shape=[2], rate=3.0)
-    .random()
-    .unlike(tensorflow=DROPPED, unsized="Two runs draw different numbers."),
 ]
 
 ROWS = [*ARITHMETIC, *ARRAYS, *NEURAL, *VISION]

@@ -331,7 +331,7 @@ _SLIM: Table = {
     "layers.normalization": Contents(".layers", only="group_norm instance_norm"),
     "layers.optimizers": Contents(".training.optimizers"),
     "layers.regularizers": Contents(_REGULARIZERS),
-    "layers.summaries": "tf_slim.summaries",
+    "layers.summaries": Contents(".training.summary.collected", ".training.summaries"),
     "layers.utils": Contents(".layers.utils"),
     "learning": Contents(".training.learning"),
     "losses": Contents(".training.losses"),
