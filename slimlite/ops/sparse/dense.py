@@ -88,6 +88,15 @@ class SparseToDense(Op):
         return [None, None, total if values.sizes == () else picked, math.reduce_sum(dy) - total]
 
 
+def _dense(op: SparseToDense, name: str | None, *given: TensorLike) -> Tensor:
+    with name_scope(name, "SparseToDense", given) as scope:
+        indices = convert_to_tensor(given[0], name="sparse_indices")
+        indices = indices if indices.dtype is dtypes.int64 else array.to_int32(indices)
+        shape = convert_to_tensor(given[1], name="output_shape", dtype_hint=indices.dtype)
+        shape = array.cast(shape[None] if shape.sizes == () else shape, indices.dtype)
+        return op(indices, shape, *given[2:], name=scope)
+
+
 def sparse_to_dense(
     sparse_indices: TensorLike,
     output_shape: TensorLike,
@@ -96,12 +105,13 @@ def sparse_to_dense(
     validate_indices: bool = True,
     name: str | None = None,
 ) -> Tensor:
-    """A tensor that has these values at these indices, and `default_value` elsewhere."""
-    with name_scope(name, "SparseToDense", [sparse_indices, output_shape, sparse_values]) as scope:
-        indices = convert_to_tensor(sparse_indices, name="sparse_indices")
-        shape = convert_to_tensor(output_shape, name="output_shape", dtype_hint=indices.dtype)
-        inputs = indices, array.cast(shape, indices.dtype), sparse_values, default_value
-        return SparseToDense(bool(validate_indices))(*inputs, name=scope)
+    """A tensor that has these values at these indices, and `default_value` elsewhere.
+
+    `validate_indices` is a hint with no effect: the indices may be in any order, and the last of
+    equal ones counts.
+    """
+    given = sparse_indices, output_shape, sparse_values, default_value
+    return _dense(SparseToDense(validate_indices=False), name, *given)
 
 
 def sparse_tensor_to_dense(
@@ -119,7 +129,7 @@ def sparse_tensor_to_dense(
     if default_value is None:
         default_value = b"" if x.dtype is dtypes.string else np.zeros((), x.dtype.numpy)
     parts = x.indices, x.dense_shape, x.values
-    dense = sparse_to_dense(*parts, default_value, validate_indices, name)
+    dense = _dense(SparseToDense(bool(validate_indices)), name, *parts, default_value)
     dense.set_shape(x.sizes)
     return dense
 

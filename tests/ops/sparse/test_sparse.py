@@ -29,6 +29,10 @@ def test_unsorted_indices_are_told_the_remedy():
         tf.sparse_tensor_to_dense(tf.SparseTensor([[1], [0]], [1, 2], [2])).eval()
 
 
+def test_sparse_to_dense_takes_indices_in_any_order():
+    assert tf.sparse_to_dense([2, 0, 2], 4, [5, 6, 7]).eval().tolist() == [6, 0, 7, 0]
+
+
 def test_the_ops_agree_with_their_dense_forms():
     rng = np.random.default_rng(0)
     a, b = (tf.sparse_placeholder(tf.float32, [None] * 3) for _ in range(2))
