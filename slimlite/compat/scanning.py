@@ -20,7 +20,7 @@ __all__ = ["Finding", "has", "scan"]
 _LACKING_METHODS = {"gradient_override_map": "tensorflow.Graph"}
 # Keywords that are refused unless they have this value.
 _ONLY_VALUES = {
-    **dict.fromkeys(["partitioner", "run_metadata", "session_manager", "sync_optimizer"]),
+    **dict.fromkeys(["partitioner", "sync_optimizer"]),
     "acceptable_fraction": 1,
     "fancy_upscaling": True,
     "try_recover_truncated": False,

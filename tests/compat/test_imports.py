@@ -162,7 +162,7 @@ def test_no_name_is_offered_that_tensorflow_lacks(path):
         ("from tensorflow.python.ops.rnn_cell_impl import RNNCell\nclass A(RNNCell): ...", "A()"),
         ("import tensorflow as tf\nclass A(tf.nn.rnn_cell.RNNCell): ...", "A(3)"),
         (
-            "import tensorflow as tf\nclass A(\n  tf.train.SyncReplicasOptimizer,\n  object,\n): ...",
+            "import tensorflow as tf\nclass A(\n  tf.train.Server,\n  object,\n): ...",
             "A()",
         ),
         ("import tensorflow as tf\nlayers = tf.keras.layers", "layers.Dense(3)"),

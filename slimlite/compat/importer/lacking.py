@@ -31,7 +31,7 @@ _ADVICE = {
         "There are no Estimators. Train with slim.learning.train or with a Session."
     ),
     r"\btpu\b|distribute|cluster|SyncReplicas|train\.Server|WorkerSession": (
-        "There are no TPUs and no distributed training. Everything runs in one process, on the CPU."
+        "There are no TPUs and no clusters. Train in one process, or on Dask with Model.fit."
     ),
     r"\.lite\b|toco|graph_transforms|optimize_for_inference|tensorrt": (
         "There are no converters to TensorFlow Lite and the like. Write a frozen graph, and "
@@ -43,7 +43,9 @@ _ADVICE = {
     ),
     r"distributions": "There are no distribution classes. Draw samples with tf.random.",
     r"ragged": "There are no ragged tensors. Use sparse ones, or pad dense ones.",
-    r"unicode|ngrams|bytes_split|sparse\.cross": "Do this in Python, outside the graph or in tf.py_func.",
+    r"unicode|ngrams|bytes_split|sparse\.cross": (
+        "Do this in Python, outside the graph or in tf.py_func."
+    ),
     r"^tf\.(contrib\.)?data\.|LMDB|SequenceQueueing|sequences_with_states|resample": (
         "Do this step in Python, and give its results to tf.data.Dataset.from_generator."
     ),
