@@ -75,9 +75,10 @@ def speed(folder, options):
 
 
 def costs(client):
-    """CPU seconds of the workers and of the driver with its scheduler, and bytes over loopback."""
-    workers = sum(client.run(time.process_time).values())
-    return workers, time.process_time(), psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+    """The CPU seconds of the workers, of the optimizer's thread and of Dask's; and bytes sent."""
+    workers, own = sum(client.run(time.process_time).values()), time.thread_time()
+    sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
+    return workers, own, time.process_time() - own, sent
 
 
 def scaling(folder, options):
@@ -85,10 +86,7 @@ def scaling(folder, options):
     print("| Trained | Compute, s | Update, s | Handling, s | MB | N, 1 Gbit/s | N, 10 Gbit/s |")
     print(f"|---|{'--:|' * 6}")
     for case in options.cases or CASES:
-        one, four = (measure(folder, case, n, options.steps, costs) for n in (1, 4))
-        compute, driver, size = one
-        handling = max((four[1] - driver) / 3, 0.001)
-        update = max(driver - handling, 0)
+        compute, update, handling, size = measure(folder, case, 1, options.steps, costs)
         cells = [f"{compute:.2f}", f"{update:.3f}", f"{handling:.3f}", f"{size / 1e6:.3g}"]
         for link in (1e9, 1e10):  # The most workers that are half as efficient as one.
             cells.append(str(int((compute + update) / (handling + size * 8 / link)) + 2))

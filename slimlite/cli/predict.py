@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 
 from slimlite._paths import local_path
 from slimlite.cli import models
 
 __all__ = ["configure", "main"]
+
+# Other characters stay as they are, such as the narrow space in the names of macOS's screenshots.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +62,7 @@ def main(options: argparse.Namespace) -> int:
         for label in (-result.probabilities).argsort(kind="stable")[: options.top]:
             name = model.classes[label] if model.classes else str(label)
             cells += [name, f"{result.probabilities[label]:.4f}"]
-        print("\t".join(map(printable, cells)))
+        print("\t".join(_CONTROL.sub(lambda found: printable(found[0]), x) for x in cells))
     if skipped:
         print(f"Skipped {counted(skipped, 'picture')} that could not be read.", file=sys.stderr)
     return int(bool(skipped))

@@ -54,7 +54,10 @@ def test_a_run_needs_neither_its_place_nor_its_file(run, tmp_path):
     assert lines[0][0] == "photos/green/1.png" and "missing.png" in err
     model = slim.Model.load("moved")
     assert lines[0][2] == f"{model.predict(lines[0][0])[0].probability:.4f}"
-    assert len(run("predict moved photos/red/1.png --top 2").out.split("\t")) == 5
+    (tmp_path / "odd").mkdir()
+    shutil.copy("photos/red/1.png", "odd/é\u202f\t.png")
+    cells = run("predict moved odd --top 2").out.split("\t")
+    assert cells[:2] == ["odd/é\u202f\\t.png", "red"] and len(cells) == 5
 
     images = model.preprocessing("photos/red/1.png")
     assert "?x5x4x6" in run("describe moved").out

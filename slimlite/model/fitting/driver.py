@@ -268,8 +268,8 @@ class Driver:
 
     def _take_step(self, session: Session, *_: Any) -> tuple[float | None, bool]:
         batch = self._batch
+        self._set(batch.state)  # First, since an update op may also have changed a trained weight.
         session.run(self._apply if batch.examples else self._skip)  # All may have been damaged.
-        self._set(batch.state)
         self._step += 1
         if batch.examples:
             own_rate = isinstance(self._request.optimizer, Optimizer)

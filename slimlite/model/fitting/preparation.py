@@ -13,6 +13,7 @@ from slimlite.checkpoint import get_checkpoint_state
 from slimlite.checkpoint.prefixes import steps_of
 from slimlite.data.folders import ImageFolder
 from slimlite.data.preprocessing import augmentations
+from slimlite.graph import ancestors
 from slimlite.inspection.auditing.layer_checks import relu_on_logits
 from slimlite.inspection.auditing.subject import Subject
 from slimlite.model.fitting.examples import Examples, Order, Stream, open_data
@@ -23,6 +24,7 @@ from slimlite.model.fitting.scoring import check_classes, note_damage
 from slimlite.model.methods import class_names
 from slimlite.model.networks import Network
 from slimlite.model.runs import FILE, Run, is_run, recorded
+from slimlite.ops.stateful.random import Random
 from slimlite.ops.stateful.variables import initializer_of
 from slimlite.runtime import Session
 from slimlite.scoping import warn
@@ -133,8 +135,7 @@ class Setup:
         self.task = task._replace(seed=request.seed)
         whole = Objective(self.task, training=True)
         self._check_data(whole, weights.float_type())
-        for finding in relu_on_logits(Subject(whole.loss, None)):
-            warn(f"{finding.layer}: {finding.problem} {finding.remedy}")
+        _warn_of_mistakes(Objective(self.task, training=False))
         scopes = self._choose_scopes(model, whole)
         self.task = self.task._replace(scopes=scopes)
         self.objective = whole if scopes is None else Objective(self.task, training=True)
@@ -221,6 +222,20 @@ class Setup:
                     "it, give what it was started with; to start anew, choose another logdir."
                 )
         return run
+
+
+def _warn_of_mistakes(inference: Objective) -> None:
+    """Those that would show only as poor predictions, once training is over."""
+    for finding in relu_on_logits(Subject(inference.loss, None)):
+        warn(f"{finding.layer}: {finding.problem} {finding.remedy}")
+    inference.trace.warn_of_training_mode()
+    for op in ancestors([inference.loss.op]):
+        if isinstance(op.definition, Random) and not op.guard:
+            warn(
+                f"{op.name}, built at {op.site}, is random in inference too, so predictions will "
+                "vary. Give the function a parameter named is_training, and have dropout follow it."
+            )
+            return
 
 
 def _settings(run: Run) -> dict[str, Any]:

@@ -1,4 +1,3 @@
-import functools
 import itertools
 import logging
 import shutil
@@ -260,9 +259,27 @@ def test_divergence_leaves_the_model_as_it_was():
     np.testing.assert_array_equal(model(X), before)
 
 
-def test_a_relu_on_the_logits_is_pointed_out():
-    with pytest.warns(UserWarning, match="activation_fn=None"):
-        fitted(functools.partial(slim.fully_connected, num_outputs=3), X, Y, steps=1)
+@pytest.mark.parametrize(
+    ("net", "warning"),
+    [
+        (lambda x: slim.fully_connected(x, 3), "activation_fn=None"),
+        (lambda x: dense(slim.batch_norm(x, is_training=True)), "batch norm in training mode"),
+        (lambda x: dense(slim.nn.dropout(x, 0.5)), "random in inference too"),
+    ],
+)
+def test_what_would_spoil_predictions_is_pointed_out(net, warning):
+    with pytest.warns(UserWarning, match=warning):
+        fitted(net, X, Y, steps=1)
+
+
+def test_an_update_op_on_a_trained_weight_does_not_undo_the_step():
+    def net(x):
+        logits = dense(x)
+        kernel = slim.get_variables("logits/weights")[0]
+        slim.add_to_collection(slim.GraphKeys.UPDATE_OPS, slim.assign(kernel, kernel * 1))
+        return logits
+
+    assert_same_weights(fitted(net, X, Y, steps=3), fitted(dense, X, Y, steps=3), 1e-6)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,10 @@ import socket
 import numpy as np
 import psutil
 import pytest
+from distributed import LocalCluster
 
 import slimlite as slim
-from slimlite.parallel import connecting
+from slimlite.parallel import connecting, replicas
 from tests.model import samples
 from tests.model.samples import X, Y, assert_same_weights, dense, plain, weights
 
@@ -101,6 +102,14 @@ def test_killing_workers_costs_no_step(client, folder, tmp_path):
     shared.fit(folder, schedule=schedule, scheduler=client, **OPTIONS)
     assert_same_weights(shared, alone, 1e-6)
     assert not {first, second} & set(client.run(os.getpid).values())
+
+
+def test_a_cluster_with_no_workers_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr(replicas, "_WAIT_SECONDS", 0.1)
+    quiet = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, host="127.0.0.1", scheduler_kwargs=quiet) as cluster:
+        with pytest.raises(slim.errors.DeadlineExceededError, match="no workers"):
+            slim.Model(dense).fit(X, Y, scheduler=cluster)
 
 
 def test_an_address_with_no_scheduler_is_a_clear_error(monkeypatch):
