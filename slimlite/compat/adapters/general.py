@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
@@ -129,3 +130,11 @@ def add_check_numerics_ops() -> Operation:
 def outside_compilation(computation: Callable[..., T], *args: Any, **kwargs: Any) -> T:
     """Call a function. TensorFlow does no more than that where there is no TPU."""
     return computation(*args, **kwargs)
+
+
+def __getattr__(name: str) -> Any:
+    """The functions that an earlier release had here, which pickles may still name."""
+    homes = {"report_uninitialized_variables": "variables", "sparse_to_dense": "ops.sparse.dense"}
+    if name not in homes:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(f"slimlite.{homes[name]}:{name}")

@@ -8,12 +8,15 @@ from slimlite.graph import Tensor, TensorLike, control_dependencies, name_scope
 from slimlite.graph.sizes import normalize_axis
 from slimlite.ops.arithmetic import cumulative, elementwise, norms, ordering, reductions
 from slimlite.ops.arrays import filling, indexing, joining, reshaping, scattering, selection
+from slimlite.ops.arrays.partitioning import dynamic_partition, dynamic_stitch
 from slimlite.ops.base import convert_to_tensor, convert_together, declare, either, static_ints
 from slimlite.ops.core import sources
 from slimlite.ops.flow import checks, dependencies
 
 __all__ = [
     "boolean_mask",
+    "dynamic_partition",
+    "dynamic_stitch",
     "embedding_lookup",
     "repeat",
     "reverse_sequence",
