@@ -1,7 +1,7 @@
 """Records what TensorFlow gives for `cases.py` and `round_trip.py`.
 
-Run it with TensorFlow 1.15.5, tf-slim 1.1.0 and Pillow: `python tests/training/record.py`.
-Before that, `record.py slimlite` under slimlite writes the checkpoint that TensorFlow is to read.
+Run it with TensorFlow 1.15.5, tf-slim 1.1.0 and Pillow: `python -m tests.training.record`.
+Before that, the same with `slimlite`, under slimlite, writes the checkpoint that TensorFlow reads.
 """
 
 import json
@@ -21,10 +21,13 @@ def short(value):
 
 
 def record_tensorflow():
-    import cases
-    import round_trip
     import tensorflow.compat.v1 as tf
     import tf_slim as slim
+    from tf_slim.data import prefetch_queue
+
+    from tests.training import cases, hook_cases, metric_cases, queue_cases, round_trip  # noqa: F401
+
+    slim.prefetch_queue = prefetch_queue  # As in tf.contrib.slim.
 
     results = {name: cases.evaluate(name, tf, slim) for name in cases.CASES}
     round_trip.train(tf, slim, range(5), save=THEIRS)
@@ -40,10 +43,9 @@ def record_tensorflow():
 
 
 def record_slimlite():
-    import round_trip
-
     import slimlite as slim
     from slimlite.compat import v1 as tf
+    from tests.training import round_trip
 
     round_trip.train(tf, slim, range(5), save=OURS)
 

@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 import slimlite as slim
+from slimlite.compat import v1 as tf
 from slimlite.errors import InvalidArgumentError, NotFoundError, UnimplementedError
+from slimlite.training.hooks.control import StopAfterNEvalsHook
+from slimlite.training.loops.hooked import get_or_create_eval_step
 from tests.training.models import scalars
 
 evaluate_once, metrics = slim.evaluation.evaluate_once, slim.metrics
@@ -129,6 +132,25 @@ def test_restores_moving_averages_in_place_of_the_weights(model):
     assert model.evaluate(variables_to_restore={averages.average_name(model.w): model.w}) == 12
 
 
+def test_it_reads_queues_to_their_end_and_skips_the_summaries_that_would_read_more(tmp_path):
+    step = slim.get_or_create_global_step()
+    batch = tf.train.batch(
+        [tf.train.range_input_producer(5, 1).dequeue()], 2, 2, 32, False, None, False, True
+    )
+    mean, update = metrics.streaming_mean(batch)
+    slim.summary.scalar("score", mean)
+    slim.summary.histogram("batch", batch)
+    counted, path = get_or_create_eval_step(), slim.save(tmp_path, [step])
+    found = evaluate_once("", path, tmp_path, 99, eval_op=update, final_op=[mean, counted])
+    assert (found, scalars(tmp_path, "score")) == ([2, 3], [(0, 2)])
+    with pytest.raises(slim.errors.OutOfRangeError, match="not their updates"):
+        evaluate_once("", path, None, 99, eval_op=update, final_op=update)
+
+
+def test_a_hook_may_stop_it_early(model):
+    assert model.evaluate(hooks=[StopAfterNEvalsHook(1)]) == 4
+
+
 def test_an_empty_logdir_writes_nothing(model, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     slim.summary.scalar("mean", model.mean)
@@ -163,7 +185,6 @@ def test_the_loop_evaluates_each_new_checkpoint(model, tmp_path):
         ({"feeds": {}}, TypeError, "list or a generator"),
         ({"num_evals": 0}, ValueError, "num_evals"),
         ({"summary_op": "mean:0"}, ValueError, "summary_op because logdir"),
-        ({"hooks": [object()]}, UnimplementedError, "hooks"),
         ({"master": "run/model.ckpt"}, UnimplementedError, 'master .* Pass ""'),
     ],
 )

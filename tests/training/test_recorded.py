@@ -1,4 +1,4 @@
-"""Losses, optimizers, schedules, metrics and summaries give what TensorFlow 1.15.5 gave."""
+"""Losses, optimizers, metrics, summaries, queues and hooks give what TensorFlow 1.15.5 gave."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 
 import slimlite as slim
 from slimlite.compat import v1 as tf
-from tests.training import cases, round_trip
+from tests.training import cases, hook_cases, metric_cases, queue_cases, round_trip  # noqa: F401
 
 FOLDER = Path(__file__).with_name("recorded")
 RECORDED = json.loads((FOLDER / "results.json").read_text())

@@ -140,6 +140,8 @@ class LooperThread(threading.Thread):
                 self.run_loop()
             self.stop_loop()
 
+    isAlive = threading.Thread.is_alive
+
     def start_loop(self) -> None:
         """Called before the first turn."""
 

@@ -24,6 +24,12 @@ __all__ = ["Element", "PriorityState", "QueueState", "ShuffleState"]
 
 # Another thread may be just about to start the runners.
 _SECONDS_TO_START = 1.0
+# A full queue of this capacity wakes those who fill it only once it has room for several.
+_LARGE = 16
+
+
+Ticket = Callable[[], bool]
+"""A waiting call's place in line. It says whether waking the call would be worth it."""
 
 
 class Element(NamedTuple):
@@ -62,10 +68,11 @@ class QueueState(Resource):
         self.error: OpError | None = None
         self.threads: list[threading.Thread] = []
         self._capacity = math.inf if description.capacity < 0 else description.capacity
+        self._slack = description.capacity // 4 * (description.capacity >= _LARGE)
         self._cancelled = False
         self._elements: collections.deque[Element] = collections.deque()
-        self._putting: list[object] = []
-        self._taking: list[object] = []
+        self._putting: list[Ticket] = []
+        self._taking: list[Ticket] = []
         self._last_put = 0.0
 
     def __len__(self) -> int:
@@ -84,28 +91,34 @@ class QueueState(Resource):
         return len(self)
 
     @contextlib.contextmanager
-    def _in_line(self, line: list[object]) -> Iterator[object]:
-        ticket = object()
+    def _in_line(self, line: list[Ticket], ticket: Ticket) -> Iterator[None]:
         with self.changed:
             try:
                 line.append(ticket)
-                yield ticket
+                yield
             finally:
                 line.remove(ticket)
-                self.changed.notify_all()
+                self._wake()
+
+    def _wake(self) -> None:
+        """Waking a thread for each element would cost as much as decoding a small picture."""
+        if any(line and line[0]() for line in (self._putting, self._taking)):
+            self.changed.notify_all()
 
     def put(self, run: RunContext, elements: Iterable[Element]) -> None:
         """Add elements, waiting for room. Raises CancelledError if the queue is closed."""
-        line = self._putting
-        with self._in_line(line) as ticket:
+
+        def ticket() -> bool:
+            return self._capacity - len(self) > (0 if self._taking else self._slack)
+
+        def ready() -> bool:
+            return self._cancelled or (self._putting[0] is ticket and len(self) < self._capacity)
+
+        with self._in_line(self._putting, ticket):
             refused = self.closed
-
-            def ready() -> bool:
-                return self._cancelled or (line[0] is ticket and len(self) < self._capacity)
-
             for element in () if refused else elements:
                 if not ready():
-                    self.changed.notify_all()
+                    self._wake()
                     run.wait(self, ready)
                 if refused := self._cancelled:
                     break
@@ -120,16 +133,20 @@ class QueueState(Resource):
         Raises:
             OutOfRangeError: If the queue is closed with too few; with `or_fewer`, with none.
         """
-        line, taken = self._taking, list[Element]()
-        with self._in_line(line) as ticket:
+        taken: list[Element] = []
 
-            def ready() -> bool:
-                return line[0] is ticket and (self._available() > 0 or self._ended())
+        def ticket() -> bool:
+            enough = self._available() >= count - len(taken)
+            return enough or len(self) >= self._capacity or self._ended()
 
+        def ready() -> bool:
+            return self._taking[0] is ticket and (self._available() > 0 or self._ended())
+
+        with self._in_line(self._taking, ticket):
             try:
                 while len(taken) < count:
                     if not ready():
-                        self.changed.notify_all()
+                        self._wake()
                         run.wait(self, self._unless_deserted(ready))
                     if len(self):
                         taken.append(self._remove())
@@ -200,6 +217,7 @@ class ShuffleState(QueueState):
     def __init__(self, description: Description, least: int, seeds: Sequence[int] | None) -> None:
         super().__init__(description)
         self._least, self._random = least, np.random.default_rng(seeds)
+        self._slack = min(self._slack, (description.capacity - least) // 2)
         self._pool: list[Element] = []
 
     def __len__(self) -> int:

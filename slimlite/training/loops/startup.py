@@ -249,6 +249,12 @@ def require_ready(missing: list[str]) -> None:
 
 def write_graph_text(graph: Graph, folder: str) -> None:
     """Write `graph.pbtxt`, from which programs freeze a trained model."""
+    from slimlite.graphdef import write_graph  # Training with no folder has no use for it.
+
+    try:
+        write_graph(graph, folder, "graph.pbtxt")
+    except errors.UnimplementedError as error:
+        log.info("No graph.pbtxt is written: %s", error)
 
 
 def hand_over(session: Session, saved: bool) -> None:

@@ -126,7 +126,8 @@ def train(
         feeds: A feed dict for each step, read from its start even when resuming. Or a function
             that is given the global step and returns the feeds from there on.
 
-    `master`, `is_chief`, `startup_delay_steps` and `sync_optimizer` must keep their defaults.
+    `master`, `is_chief` and `sync_optimizer` must keep their defaults. `startup_delay_steps` is a
+    hint with no effect, since the chief never waits.
 
     Returns:
         The last step's loss, or None if `feeds` was empty or its run had finished already.
@@ -137,7 +138,6 @@ def train(
     refuse_distribution(
         master=master,
         is_chief=is_chief,
-        startup_delay_steps=startup_delay_steps,
         sync_optimizer=sync_optimizer,
     )
     if train_op is None:

@@ -145,7 +145,9 @@ def auc_with_confidence_intervals(
             ]
         area *= array.cast(math.reduce_sum(positive + negative) >= 1, "float64")
         is_open = (area > 0) & (area < 1)
-        result = AucData(area, *(array.where(is_open, bound, area) for bound in bounds))
+        result = AucData(
+            *(array.cast(array.where(is_open, x, area), "float32") for x in (area, *bounds))
+        )
         return _collected(result, update, metrics_collections, updates_collections)
 
 

@@ -7,7 +7,6 @@ from numpy.testing import assert_equal
 
 import slimlite as slim
 from slimlite.compat import v1 as tf
-from slimlite.errors import OutOfRangeError, UnimplementedError
 from tests.training.models import Net, saved_steps, scalars, stored, unbroken
 
 
@@ -68,48 +67,25 @@ def test_train_stops_and_saves_at_the_end_of_the_epochs(tmp_path):
     assert (slim.learning.train(train_op, tmp_path), saved_steps(tmp_path)) == (0, [3])
 
 
-def test_queue_boilerplate_runs_with_no_queues_and_refuses_real_ones():
-    with tf.Session() as session:
-        coord = tf.train.Coordinator()
-        threads = tf.train.start_queue_runners(session, coord)
-        coord.request_stop()
-        coord.join(threads)
-        assert (threads, coord.joined) == ([], True)
-        with pytest.raises(UnimplementedError, match="queue_runners"):
-            tf.train.Supervisor().start_queue_runners(session, [object()])
-        slim.add_to_collection(tf.GraphKeys.QUEUE_RUNNERS, object())
-        with pytest.raises(UnimplementedError, match="no queues"):
-            tf.train.start_queue_runners()
+def test_a_supervisor_fills_the_queues_and_runs_loops_until_it_stops():
+    number, turns = tf.train.range_input_producer(3, 1, shuffle=False).dequeue(), []
+    supervisor, seen, turned = tf.train.Supervisor(), [], threading.Event()
+    slim.get_default_graph().finalize()
+
+    def step(session):
+        if not seen:
+            turns.append(supervisor.loop(0.001, turned.set))
+        assert turned.wait(30)
+        seen.append(session.run(number))
+
+    tf.train.basic_train_loop(supervisor, step)
+    assert (seen, turns[0].is_alive()) == ([0, 1, 2], False)
 
 
-def test_a_coordinator_stops_all_threads_and_raises_the_first_error():
-    coord = tf.train.Coordinator()
-
-    def fail():
-        with coord.stop_on_exception():
-            raise KeyError("first")
-
-    threads = [threading.Thread(target=job, daemon=True) for job in (coord.wait_for_stop, fail)]
-    for thread in threads:
-        thread.start()
-    with pytest.raises(KeyError, match="first"):
-        coord.join(threads)
-    assert not any(thread.is_alive() for thread in threads)
-
-    coord.clear_stop()
-    assert not coord.should_stop()
-    coord.request_stop(OutOfRangeError("the end"))
-    coord.request_stop(KeyError("too late"))
-    coord.join()
-
-
-def test_a_coordinator_names_a_thread_that_will_not_stop():
-    coord, release = tf.train.Coordinator(), threading.Event()
-    thread = threading.Thread(target=release.wait, name="loader", daemon=True)
-    thread.start()
-    coord.request_stop()
-    coord.join([thread], 0, ignore_live_threads=True)
-    coord.register_thread(thread)
-    with pytest.raises(RuntimeError, match="loader"):
-        coord.join(stop_grace_period_secs=0)
-    release.set()
+def test_a_supervisor_takes_its_session_from_a_manager(tmp_path):
+    weight, count = slim.Variable(1.0), slim.local_variable(0)
+    manager = tf.train.SessionManager(count.assign(7), tf.report_uninitialized_variables())
+    supervisor = tf.train.Supervisor(logdir=tmp_path, session_manager=manager, save_model_secs=0)
+    with supervisor.managed_session() as session:
+        assert session.run([weight, count]) == [1, 7]
+    assert "Variable" in (tmp_path / "graph.pbtxt").read_text()

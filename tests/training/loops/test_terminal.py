@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 from numpy.testing import assert_equal
 
 import slimlite as slim
+from slimlite.compat import v1 as tf
 from tests.training.models import Net, saved_steps, stored, unbroken
 
 CHILD = """
@@ -37,6 +39,23 @@ def ctrl_c():
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield lambda: signal.raise_signal(signal.SIGINT)
     assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
+
+
+def test_ctrl_c_wakes_a_step_that_waits_for_input_and_saves(tmp_path, ctrl_c):
+    queue = tf.FIFOQueue(2, "float32", [[]])
+    loss = slim.Variable(1.0) * queue.dequeue()
+    train_op = slim.learning.create_train_op(loss, tf.train.GradientDescentOptimizer(0.5))
+
+    def step(session, *rest):
+        if session.run(queue.size()) == 0:
+            threading.Timer(0.05, ctrl_c).start()
+        return slim.learning.train_step(session, *rest)
+
+    with pytest.raises(KeyboardInterrupt):
+        slim.learning.train(
+            train_op, tmp_path, step, local_init_op=queue.enqueue_many([[1.0, 1.0]])
+        )
+    assert saved_steps(tmp_path) == [2]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")

@@ -285,7 +285,6 @@ def test_a_step_that_fails_after_changing_weights_is_not_saved(tmp_path):
         ({"summary_op": "loss:0"}, ValueError, "summary_op because logdir"),
         ({"master": "local"}, UnimplementedError, "master"),
         ({"is_chief": False}, UnimplementedError, "is_chief"),
-        ({"startup_delay_steps": 5}, UnimplementedError, "startup_delay_steps"),
         ({"sync_optimizer": object()}, UnimplementedError, "sync_optimizer"),
     ],
 )
