@@ -39,7 +39,7 @@ WHILE_BUILDING = {
     "not a permutation": lambda: tf.transpose(ONES, [0, 0]),
     "tensors first and the axis second": lambda: tf.concat(0, [ONES, ONES]),
     "equal except along axis 0": lambda: tf.concat([ONES, ONES.T], 0),
-    "not a multiple of 2": lambda: tf.split(ONES, 2, 1),
+    "evenly divisible by 2 but is 3": lambda: tf.split(ONES, 2, 1),
     "do not add up": lambda: tf.split(ONES, [1, 1], 1),
     "index 2 is out of bounds": lambda: tf.constant(ONES)[2],
     "Use gather": lambda: tf.constant(ONES)[[0, 1]],

@@ -195,7 +195,9 @@ class Split(_Cutting):
 
     def _lengths(self, total: Size) -> Dims:
         if total is not None and total % self.num:
-            raise ValueError(f"the axis has size {total}, not a multiple of {self.num}.")
+            raise ValueError(
+                f"Dimension size must be evenly divisible by {self.num} but is {total}."
+            )
         return (None if total is None else total // self.num,) * self.num
 
     def shape(self, axis: Spec, x: Spec) -> list[Sizes]:
