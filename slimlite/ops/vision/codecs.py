@@ -17,7 +17,7 @@ from slimlite.graph.sizes import Sizes, show, with_rank
 from slimlite.ops.base import Op, convert_to_tensor, declare, known_entries
 from slimlite.ops.core.sources import ensure_shape
 from slimlite.ops.flow.callbacks import py_func
-from slimlite.ops.vision import png
+from slimlite.ops.vision import jpeg, png
 from slimlite.ops.vision.colors import convert_image_dtype
 
 if TYPE_CHECKING:
@@ -80,6 +80,8 @@ def _frames(data: bytes) -> Array:
 
 def _pixels(data: bytes, channels: int, wide: bool = False, ratio: int = 1) -> Array:
     """A picture of any kind. As in TensorFlow, the contents decide which, and not the op."""
+    if ratio == 1 and not wide and (ordinary := jpeg.decode(data, channels)) is not None:
+        return ordinary
     if data.startswith(png.SIGNATURE):
         try:
             return png.decode(data, channels, wide)
