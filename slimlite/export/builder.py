@@ -264,7 +264,7 @@ class Builder:
         """An int64 vector of numbers and int64 scalars."""
         if not any(isinstance(each, Value) for each in entries):
             return self.constant(entries, np.int64)
-        parts = (n.apply("Unsqueeze", [0]) if isinstance(n, Value) else [n] for n in entries)
+        parts = (n.apply("Reshape", [1]) if isinstance(n, Value) else [n] for n in entries)
         return self.add("Concat", *parts, axis=0)
 
     def where(self, condition: Value, x: Any, y: Any) -> Value:

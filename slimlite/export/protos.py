@@ -28,6 +28,7 @@ _IR_VERSION = 8
 _MOST_INLINE = 2**31 - 2**26  # A protocol buffer must stay under 2 GiB, nodes included.
 _SMALLEST_EXTERNAL = 1024
 _PAGE = 4096
+_MOST_AXES = 16
 
 
 def needed(builder: Builder, outputs: Iterable[str]) -> dict[str, None]:
@@ -146,6 +147,20 @@ class Writer:
             node.kind, inputs, node.outputs, node.outputs[0], **attributes
         )
 
+    def _with_own_constants(self, nodes: list[Any], scope: str) -> list[Any]:
+        """Inferring shapes within a body needs axes and the like, and cannot see outer values."""
+        own: dict[str, Any] = {}
+        for node in nodes:
+            for place, name in enumerate(node.input):
+                array = self._builder.constants.get(name)
+                if array is not None and array.dtype == np.int64 and array.size <= _MOST_AXES:
+                    node.input[place] = f"{scope}:{name}"
+                    value = self._onnx.numpy_helper.from_array(array)
+                    own[name] = self._helper.make_node(
+                        "Constant", [], [node.input[place]], value=value
+                    )
+        return [*own.values(), *nodes]
+
     def _typed(self, name: str, dtype: int, is_list: bool, sizes: Sizes = None) -> Any:
         if is_list:
             return self._helper.make_tensor_sequence_value_info(name, dtype, None)
@@ -163,11 +178,12 @@ class Writer:
         ]
         inputs = [self._typed(x.name, *kind) for x, kind in zip(parameters, kinds)]
         outputs = [self._typed(y, *kind) for y, kind in zip(names, kinds[1:])]
-        return self._helper.make_graph(nodes, name, inputs, outputs)
+        return self._helper.make_graph(self._with_own_constants(nodes, name), name, inputs, outputs)
 
     def _branch(self, node: Node, taken: bool, dtype: int, is_list: bool) -> Any:
         source, name = node.inputs[1 if taken else 2], f"{node.outputs[0]}:{taken}"
         inner = node.branches | {(node.inputs[0], taken)}
         nodes = self._nodes([source], inner) if inner != node.branches else []
         nodes.append(self._helper.make_node("Identity", [source], [name]))
-        return self._helper.make_graph(nodes, name, [], [self._typed(name, dtype, is_list)])
+        result = self._typed(name, dtype, is_list)
+        return self._helper.make_graph(self._with_own_constants(nodes, name), name, [], [result])

@@ -9,8 +9,9 @@ from slimlite import protos
 from slimlite.errors import UnimplementedError
 from slimlite.graph import TensorLike, graph_of
 from slimlite.graph.hooks import hooks
-from slimlite.graphdef.reading.builder import Builder, Job
+from slimlite.graphdef.reading.builder import Builder
 from slimlite.graphdef.reading.contents import Contents
+from slimlite.graphdef.reading.job import Job
 from slimlite.graphdef.reading.nodes import edge_of
 from slimlite.ops.base import convert_to_tensor
 from slimlite.protos import Message

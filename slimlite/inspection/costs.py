@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from slimlite.graph import Definition, Operation
+from slimlite.graph import Definition, Operation, Tensor
 from slimlite.graph.sizes import Sizes, count
+from slimlite.ops.arrays.blocks import BatchToSpaceND, SpaceToBatchND
 from slimlite.ops.arrays.reshaping import Reshape
 from slimlite.ops.matrices.products import MatMul
 from slimlite.ops.neural.convolution import Conv, ConvBackpropFilter, ConvBackpropInput
@@ -44,9 +45,27 @@ def multiply_adds(definition: Definition, inputs: Sequence[Sizes], output: Sizes
     return _product(_factors(definition, inputs, output)) or 0
 
 
+def _whole(op: Operation) -> Tensor:
+    """An op's output; or for a convolution on the parts of `SpaceToBatchND`, those put together."""
+    y = source = op.outputs[0]
+    while type(source.op.definition) is Conv:
+        source = source.op.inputs[0]
+    if source is y or type(source.op.definition) is not SpaceToBatchND:
+        return y
+    joined = y
+    while type(joined.op.definition) is not BatchToSpaceND:
+        later = (x for x in joined.consumers() if type(x.definition) in (BatchToSpaceND, Conv))
+        if (reader := next(later, None)) is None:
+            return y
+        joined = reader.outputs[0]
+    return joined
+
+
 def multiply_adds_per_example(op: Operation) -> int | None:
     """An op's multiply-adds for one example of the batch, or None if a size is not known."""
     output = op.outputs[0].sizes if op.outputs else None
+    if output and type(op.definition) is Conv and (whole := _whole(op).sizes):
+        output = (*whole[:-1], output[-1])
     factors = _factors(op.definition, [x.sizes for x in op.inputs], output)
     if not factors or factors[0] is None:
         return None if factors else 0

@@ -11,6 +11,7 @@ import numpy as np
 from slimlite.graph import Operation, Tensor
 from slimlite.ops.arithmetic.reductions import Reduction
 from slimlite.ops.arrays import joining
+from slimlite.ops.arrays.blocks import BatchToSpaceND, SpaceToBatchND
 from slimlite.ops.arrays.indexing import GatherV2, StridedSlice
 from slimlite.ops.arrays.reshaping import Reshape, Tile, Transpose
 from slimlite.ops.arrays.scattering import GatherNd
@@ -116,6 +117,8 @@ def _through(op: Operation, field: Field | None) -> Field | None:
         return _slid(op, definition, field)
     if isinstance(definition, Resize):
         return _resized(op, definition.method, field)
+    if isinstance(definition, SpaceToBatchND | BatchToSpaceND):
+        return _interleaved(op, field or Field())
     if field is None:
         first = (
             isinstance(definition, BiasAdd | FusedBatchNormV3) and definition.data_format == "NCHW"
@@ -158,6 +161,15 @@ def _slid(
         taps = [math.ceil(span / stride) for span, stride in zip(spans, window.stride)]
         return field.widened(taps, [1 / stride for stride in window.stride])
     return field.widened(spans, window.stride)
+
+
+def _interleaved(op: Operation, field: Field) -> Field:
+    """Within each part that `SpaceToBatchND` makes, neighbours lie a whole block apart."""
+    blocks = known_ints(op.inputs[1])
+    if blocks is None or len(blocks) != len(field.size):
+        return field.filled(math.nan)
+    power = 1 if isinstance(op.definition, SpaceToBatchND) else -1
+    return field.widened([1] * len(blocks), [each**power for each in blocks])
 
 
 def _resized(op: Operation, method: str, field: Field | None) -> Field:

@@ -53,7 +53,7 @@ _BETWEEN: dict[type, str] = {  # These begin a layer if they are in none, and wo
     Tanh: "tanh",
 }
 _FOLLOWING = (BatchToSpaceND, BiasAdd, Elementwise, FusedBatchNormV3, Identity, Merge, Relu, Relu6)
-_HELPERS = re.compile(r"(/(batchnorm|cond|conv1d|separable_conv2d|Tensordot)(_\d+)?)+$")
+_HELPERS = re.compile(r"(/(batchnorm|cond|conv1d|depthwise|separable_conv2d|Tensordot)(_\d+)?)+$")
 
 
 def recover_layers(ops: Sequence[Operation]) -> None:
@@ -182,7 +182,7 @@ def _may_be_data(x: Tensor) -> bool:
 
 
 def _is_pointwise(op: Operation) -> bool:
-    return op.inputs[0].op.name == f"{op.name}/depthwise"
+    return re.search(r"(^|/)separable_conv2d(_\d+)?$", op.name) is not None
 
 
 def _is_frozen_weight(op: Operation) -> bool:

@@ -304,8 +304,11 @@ class Saver:
 def _scope_for(graph: Graph, pairs: list[tuple[str, Variable]], reshape: bool, name: str) -> str:
     outer, scopes = graph.get_name_scope(), graph.attached(savers_of)
     saved = Saved(tuple(pairs), reshape, f"{outer}/{name}")
-    if saved not in scopes:
-        scopes[saved] = graph.claim_name(name)
+    while saved not in scopes:
+        scope = graph.claim_name(name)
+        if not graph.has_op(f"{scope}/Const"):  # An imported graph has its own.
+            scopes[saved] = scope
+        name = name.rstrip("/")
     return scopes[saved]
 
 

@@ -27,23 +27,26 @@ def check(tmp_path, monkeypatch, capsys):
     ("source", "expected"),
     [
         (TF + "tf.nn.relu(tf.app.flags.FLAGS.anything).anything, tf.GraphKeys.LOSSES", ""),
-        (TF + "tf.nn.relu(tf.data.Dataset.range(3).x)", "2 tensorflow.data.Dataset.range"),
+        (TF + "tf.nn.relu(tf.lite.Interpreter.load(3).x)", "2 tensorflow.lite.Interpreter.load"),
         (TF + "tf.GraphKeys.NOTHING", "2 tensorflow.GraphKeys.NOTHING"),
-        ("import tensorflow.compat.v1 as t\nt.strings", "2 tensorflow.compat.v1.strings"),
+        ("import tensorflow.compat.v1 as t\nt.ragged", "2 tensorflow.compat.v1.ragged"),
         ("import tensorflow.contrib.slim\ntensorflow.lite", "2 tensorflow.lite"),
-        ("from slimlite.compat import v1\nv1.data", "2 tensorflow.data"),
+        ("from slimlite.compat import v1\nv1.lite", "2 tensorflow.lite"),
         (TF + "s = tf.contrib.slim\ns.conv2d, s.conv9d", "3 tensorflow.contrib.slim.conv9d"),
-        (TF + "a, b = tf.nn, tf.train\na.relu, b.batch", "3 tensorflow.train.batch"),
-        ("from tensorflow import train as t\nt.batch", "2 tensorflow.train.batch"),
-        ("from tensorflow import *\ntrain.batch, nn.relu, other", "2 tensorflow.train.batch"),
-        ("from common import *\ntf.data, slim.conv2d", "2 tensorflow.data"),
-        ("from .common import tf\ntf.data", "2 tensorflow.data"),
-        ("def f():\n  return tf.data\n" + TF, "2 tensorflow.data"),
-        ("try:\n  " + TF + "except ImportError:\n  tf = None\ntf.data", "5 tensorflow.data"),
-        (TF + "class A:\n  tf = 1\n  def f(self): tf.data", "4 tensorflow.data"),
-        (TF + "f'{tf.data}'", "2 tensorflow.data"),
-        (TF + "session.graph.as_graph_def()", "2 tensorflow.Graph.as_graph_def"),
-        (TF + "def f(tf): tf.data\n[tf.data for tf in x]\n'tf.data'  # tf.data", ""),
+        (TF + "a, b = tf.nn, tf.train\na.relu, b.Server", "3 tensorflow.train.Server"),
+        ("from tensorflow import train as t\nt.Server", "2 tensorflow.train.Server"),
+        ("from tensorflow import *\ntrain.Server, nn.relu, other", "2 tensorflow.train.Server"),
+        ("from common import *\ntf.lite, slim.conv2d", "2 tensorflow.lite"),
+        ("from .common import tf\ntf.lite", "2 tensorflow.lite"),
+        ("def f():\n  return tf.lite\n" + TF, "2 tensorflow.lite"),
+        ("try:\n  " + TF + "except ImportError:\n  tf = None\ntf.lite", "5 tensorflow.lite"),
+        (TF + "class A:\n  tf = 1\n  def f(self): tf.lite", "4 tensorflow.lite"),
+        (TF + "f'{tf.lite}'", "2 tensorflow.lite"),
+        (
+            TF + "session.graph.gradient_override_map({})",
+            "2 tensorflow.Graph.gradient_override_map",
+        ),
+        (TF + "def f(tf): tf.lite\n[tf.lite for tf in x]\n'tf.lite'  # tf.lite", ""),
         ("import torchvision.transforms as tf\ntf.Resize", ""),
         ("from tensorflow.contrib.framework.python.ops import arg_scope\narg_scope([])", ""),
     ],
@@ -53,16 +56,16 @@ def test_names_are_followed(source, expected):
 
 
 def test_a_folder_is_listed_by_file_and_line_with_remedies(check):
-    files = {"b/train.py": TF + "tf.train.batch\ntf.data", "a.py": LACKING, "c.txt": LACKING}
+    files = {"b/train.py": TF + "tf.train.Server\ntf.lite", "a.py": LACKING, "c.txt": LACKING}
     ignored = {".git/a.py": LACKING, "env/a.py": LACKING, "env/pyvenv.cfg": "", "._a.py": b"\0"}
     status, lines = check(files | ignored)
     assert status == 1
     assert lines[:3] == [
         "a.py:4: tf.nn.dynamic_rnn",
-        "b/train.py:2: tf.train.batch",
-        "b/train.py:3: tf.data",
+        "b/train.py:2: tf.train.Server",
+        "b/train.py:3: tf.lite",
     ]
-    assert [line.split()[1] for line in lines if line.startswith("-")] == ["There", "There"]
+    assert [line.split()[1] for line in lines if line.startswith("-")] == ["There"] * 3
     assert lines[-1] == "Read 2 files. slimlite lacks 3 of the TensorFlow names used."
 
 

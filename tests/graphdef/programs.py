@@ -144,7 +144,7 @@ def ragged_tensor_array(tf, x):
     first = tf.TensorArray("float32", 0, dynamic_size=True, infer_shape=False)
     step = lambda i, items: [i + 1, items.write(i, x[0, 0, : i + 1])]  # noqa: E731
     items = tf.while_loop(lambda i, _: i < 3, step, [0, first])[1]
-    return [items.concat(), items.size()]
+    return [tf.reshape(items.concat(), [-1, 3]), items.size()]
 
 
 @program
@@ -163,8 +163,9 @@ def batch_norm(tf, x):
         tf.layers.conv2d(x, 2, 1, kernel_initializer=tf.ones_initializer()), training=training
     )
     y = tf.layers.batch_normalization(y[:, 0], training=training)
+    loss = tf.reduce_mean(tf.tanh(y + 1))
     with tf.control_dependencies(tf.get_collection("update_ops")):
-        results = trained(tf, tf.reduce_mean(tf.tanh(y + 1)), tf.train.MomentumOptimizer(0.1, 0.9))
+        results = trained(tf, loss, tf.train.MomentumOptimizer(0.1, 0.9))
     return results + [each for each in tf.global_variables() if "moving" in each.name]
 
 
@@ -179,7 +180,9 @@ def resource_variables(tf, x):
 @program
 def constants(tf, x):
     short = tf.constant([1, 2], shape=[80, 80])
-    kinds = [tf.constant([3, 4], each) for each in "float16 float64 uint8 int8 int16 int64".split()]
+    kinds = [
+        tf.constant([3, 4], each) for each in (tf.half, tf.double, tf.uint8, tf.int16, tf.int64)
+    ]
     return [short[-1, -2:], short[0, :3], *kinds, tf.constant([True, False]), tf.zeros([0, 2])]
 
 

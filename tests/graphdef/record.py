@@ -62,7 +62,7 @@ def record(python=None):
 
 
 def write_with_slimlite(theirs, folder):
-    """Each program as slimlite builds it, and TensorFlow's file of it imported and written again."""
+    """Each program as slimlite builds it, and as it writes TensorFlow's file again."""
     import slimlite.compat.v1 as tf
 
     for name in PROGRAMS:

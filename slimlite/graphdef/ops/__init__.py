@@ -1,5 +1,5 @@
 """Op types that only files hold. Importing this package declares them."""
 
-from slimlite.graphdef.ops import lists, restoring, stacks, tensor_arrays, unknown
+from slimlite.graphdef.ops import lists, optionals, restoring, stacks, tensor_arrays, unknown
 
-__all__ = ["lists", "restoring", "stacks", "tensor_arrays", "unknown"]
+__all__ = ["lists", "optionals", "restoring", "stacks", "tensor_arrays", "unknown"]

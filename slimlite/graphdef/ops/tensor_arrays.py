@@ -15,6 +15,7 @@ from slimlite._types import Array
 from slimlite.graph import DType, Operation, Spec, Tensor, dtypes
 from slimlite.graph.sizes import Sizes, compatible, count, defined, merge, relax
 from slimlite.ops.base import Op, declare
+from slimlite.ops.core.gradients import call_number
 from slimlite.ops.core.sources import Identity
 from slimlite.ops.stateful.resources import boxed
 
@@ -91,7 +92,7 @@ class _Access(Op):
 
     def of_gradients(self, op: Operation, flow: Tensor) -> list[Tensor]:
         """The handle and flow of the array of gradients, of which each `gradients` has its own."""
-        source = op.graph.get_name_scope().partition(f"/{op.name}_grad")[0]
+        source = f"call_{call_number.get()}"
         return TensorArrayGradV3(source).build(op.inputs[0], flow).outputs
 
 

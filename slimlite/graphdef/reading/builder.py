@@ -14,41 +14,17 @@ from slimlite.graph.operation import Guard
 from slimlite.graph.sizes import Sizes, compatible
 from slimlite.graphdef.attributes import Parameter
 from slimlite.graphdef.reading import branches, functions, loops, plain, variables
-from slimlite.graphdef.reading.contents import Contents
+from slimlite.graphdef.reading.job import MAPPED, RESHAPED, Job
 from slimlite.graphdef.reading.nodes import Built, Edge, Listing, Node
 from slimlite.graphdef.reading.order import Frame, Step
 from slimlite.graphdef.reading.stand_ins import stand_in
 from slimlite.ops.core.raw import schema_of
 
-__all__ = ["Builder", "Job"]
+__all__ = ["Builder"]
 
 Rule = Callable[["Builder", Node, list[Tensor]], Built | Operation]
 
 _RULES: dict[str, Rule] = {**branches.RULES, **functions.RULES, **plain.RULES, **variables.RULES}
-
-
-@dataclass
-class Job:
-    """What all the builders of one import share.
-
-    Attributes:
-        handles: The variables that the file passes around as resources, by their shared names.
-        mapped: The ops that come after a tensor which has replaced one of the file's. It is True
-            for those whose recorded shapes may no longer hold, since that one had another shape.
-        invariants: The shapes that each loop's variables have been found to keep.
-    """
-
-    contents: Contents
-    handles: dict[Tensor | str, Tensor] = field(default_factory=dict)
-    mapped: dict[Operation, bool] = field(default_factory=dict)
-    invariants: dict[object, list[Sizes]] = field(default_factory=dict)
-
-    def follow(self, inputs: Iterable[Tensor], outputs: Iterable[Tensor] = ()) -> bool | None:
-        """What `mapped` is to say of an op on these inputs, or None. It says that of `outputs`."""
-        found = max((self.mapped[x.op] for x in inputs if x.op in self.mapped), default=None)
-        if found is not None:
-            self.mapped.update((y.op, found) for y in outputs)
-        return found
 
 
 @dataclass
@@ -99,8 +75,7 @@ class Builder:
         given, own = self.replaced[edge], outputs[place]
         if given.dtype is not own.dtype:
             raise ValueError(f"{edge} is {own.dtype}, so {given!r} cannot take its place.")
-        mapped = self.job.mapped
-        mapped[given.op] = mapped.get(given.op) or not _is_within(given.sizes, own.sizes)
+        self.job.note(given.op, MAPPED | RESHAPED * (not _is_within(given.sizes, own.sizes)))
         return given
 
     def _offset(self, edge: Edge) -> int:
@@ -157,7 +132,10 @@ class Builder:
             with (self.graph.control_dependencies if ignores_branches else self.after)(earlier):
                 result = self._attempted(node, inputs)
         built = Built(result.outputs, result, result) if isinstance(result, Operation) else result
-        if not self.job.follow(inputs, built.outputs):
+        past = self.job.follow([*(x.op for x in inputs), *earlier], built.outputs)
+        if built.op is not None:
+            self.job.note(built.op, past)
+        if not past & RESHAPED:
             for y, sizes in zip(built.outputs, node.shapes):
                 if y.sizes != sizes and compatible(y.sizes, sizes):
                     y.set_shape(sizes)
@@ -176,7 +154,9 @@ class Builder:
         except (NotFoundError, UnimplementedError) as error:
             return stand_in(self, node, inputs, type(error), str(error))
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-            if self.job.follow(inputs) is not None and not any(x.op.guard for x in inputs):
+            if self.job.follow(x.op for x in inputs) & MAPPED and not any(
+                x.op.guard for x in inputs
+            ):
                 raise  # It is likely the user's tensor that does not fit.
             reason = str(error).partition("): ")[2] or str(error)
             if not isinstance(error, TypeError | ValueError):

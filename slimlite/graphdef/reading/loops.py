@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias
 
 from slimlite.graph import Graph, Operation, Tensor, dtypes, name_scope
@@ -30,21 +31,22 @@ def add_loop(
 ) -> list[Tensor]:
     """Build a loop within the current name scope, and return its variables' last values."""
     invariants = _invariants(builder, key, turn, first, captures)
+    before = [*(x.op for x in (*first, *captures)), *builder.graph.frame.control_inputs]
     if builder.rehearsing:
         last = [placeholder(x.dtype, sizes) for x, sizes in zip(first, invariants)]
-        builder.job.follow([*first, *captures], last)
+        builder.job.follow(before, last)
         return last
     with builder.after([], tuple(pair for x in (*first, *captures) for pair in x.op.guard)):
         tracer = Tracer(builder.graph)
         inner = [tracer.parameter(x.dtype, sizes) for x, sizes in zip(first, invariants)]
-        builder.job.follow([*first, *captures], inner)
+        builder.job.follow(before, inner)
         turns = tracer.parameter(dtypes.int32, ())
         with tracer.entered():
             going, results = turn(builder.inner(False), inner, captures)
             results = [*results, turns + 1]
         cond, body = (tracer.close([*inner, turns], each) for each in ([going], results))
         loop = build_loop(cond, body, [*first, constant(0, name="turns")], "While")
-    builder.job.follow(inner, loop.outputs)
+    builder.job.follow(before, loop.outputs)
     return loop.outputs[:-1]
 
 
@@ -58,7 +60,7 @@ def _invariants(
         with Graph().as_default():
             values = [placeholder(x.dtype, sizes) for x, sizes in zip(first, found)]
             twins = [twin_of(x) for x in captures]
-            builder.job.follow([*first, *captures], [*values, *twins])
+            builder.job.follow((x.op for x in (*first, *captures)), [*values, *twins])
             going, results = turn(builder.inner(True), values, twins)
         if not going.dtype.is_bool or [y.dtype for y in results] != [x.dtype for x in first]:
             raise ValueError("A loop's body does not return what its variables hold.")
@@ -78,6 +80,7 @@ class _Parts:
         nexts: Its `NextIteration` node, if it has one.
         constants: The other `Enter` nodes.
         switches: The `Switch` nodes that end the loop.
+        after: The nodes that run only once it has ended, on the way to an `Exit`.
     """
 
     def __init__(self, frame: Frame, builder: Builder) -> None:
@@ -97,35 +100,38 @@ class _Parts:
         ]
         self.switches = [x for x, at in builder.listing.readers[self.condition.name] if at == 1]
         self.switches = [x for x in self.switches if x.type == "Switch"]
-
-    def place_of(self, exit: Node, builder: Builder) -> int:
-        """Which variable an `Exit` gives the last value of."""
-        switch = builder.listing.nodes.get(exit.inputs[0].node)
-        names = [merge.name for merge in self.merges]
-        if switch is None or switch not in self.switches or switch.inputs[0].node not in names:
-            raise ValueError(f"Node {exit.name!r} (Exit) does not follow a loop's variable.")
-        return names.index(switch.inputs[0].node)
+        self.after: dict[str, Node] = {}
+        ended = {x.name for x in self.switches}
+        for node in own:
+            reads_last = any(
+                x.node in ended and not x.place and x.argument != "output_true" for x in node.inputs
+            )
+            if reads_last or not self.after.keys().isdisjoint(node.needs()):
+                self.after[node.name] = node
 
 
 def add_frame(builder: Builder, frame: Frame) -> None:
     """Build the nodes between a loop's `Enter` and `Exit` nodes, and those too."""
     parts = _Parts(frame, builder)
     passing = {*parts.switches, parts.condition, *filter(None, parts.nexts)}
-    rereads = builder.rereads or any(x.type.startswith(_UPDATES) for x in nodes_in(frame.steps))
+    updates = any(x.type.startswith(_UPDATES) for x in nodes_in(frame.steps))
+
+    def entered(inner: Builder, values: list[Tensor], captures: list[Tensor]) -> None:
+        inner.built.update({x.name: Built([]) for x in frame.enters})
+        given = zip(
+            (*parts.constants, *parts.merges, *parts.entries), (*captures, *values, *values)
+        )
+        inner.built.update({node.name: Built([x]) for node, x in given})
 
     def turn(
         inner: Builder, values: list[Tensor], twins: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
-        inner.rereads = rereads
-        inner.built.update({x.name: Built([]) for x in frame.enters})
-        for node, x in (*zip(parts.constants, twins), *zip(parts.merges, values)):
-            inner.built[node.name] = Built([x])
-        for node, x in zip(parts.entries, values):
-            inner.built[node.name] = Built([x])
+        entered(inner, values, twins)
+        inner.rereads |= updates
         for step in frame.steps:
             if isinstance(step, Node) and step in passing:
                 inner.built[step.name] = _passed_on(inner, step)
-            else:
+            elif step.name not in parts.after:
                 inner.add_all([step])
         results = [inner.built[x.name].outputs[0] if x else y for x, y in zip(parts.nexts, values)]
         return inner.built[parts.condition.name].outputs[0], results
@@ -134,10 +140,20 @@ def add_frame(builder: Builder, frame: Frame) -> None:
     captures = [builder.tensor(node.inputs[0]) for node in parts.constants]
     with name_scope(builder.name(parts.condition)), builder.after(builder.awaited(frame.enters)):
         last = add_loop(builder, frame, turn, first, captures)
-    for node in frame.exits:
-        y = identity(last[parts.place_of(node, builder)], builder.name(node))
-        builder.job.follow(y.op.inputs, [y])
-        builder.built[node.name] = Built([y], y.op, y.op)
+    if updates:
+        builder.job.note_updates(last)
+
+    leaving = [*parts.after.values(), *frame.exits]
+    outside = replace(builder, built={name: Built([]) for x in leaving for name in x.needs()})
+    entered(outside, last, captures)
+    for node in parts.switches:
+        outside.built[node.name] = Built(
+            list(outside.built.get(node.inputs[0].node, Built([])).outputs) * 2
+        )
+    for node in leaving:
+        outside.built.pop(node.name, None)
+        outside.add_all([node])
+        builder.built[node.name] = outside.built[node.name]
 
 
 def _passed_on(builder: Builder, node: Node) -> Built:

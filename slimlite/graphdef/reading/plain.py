@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from slimlite.errors import NotFoundError, UnimplementedError
-from slimlite.graph import Operation, Tensor, name_scope
+from slimlite.graph import Operation, Tensor, dtypes, name_scope
 from slimlite.graph.schema import Schema
 from slimlite.graphdef.reading import variables
 from slimlite.graphdef.reading.nodes import Node
@@ -15,6 +15,7 @@ from slimlite.ops.base import Const
 from slimlite.ops.core.raw import build_op, schema_of
 from slimlite.ops.core.tensor_protos import Filled
 from slimlite.ops.flow.dependencies import no_op
+from slimlite.ops.flow.lists import AddLists
 from slimlite.ops.stateful.files import WriteFile
 
 if TYPE_CHECKING:
@@ -53,9 +54,7 @@ def add_as(
     if any(each.ref for each in schema.inputs):
         op = variables.updating(builder, schema, inputs, attributes, name)
     else:
-        if node.controls or builder.rereads:
-            inputs = [variables.reread(builder, x, name) for x in inputs]
-        op = build_op(op_type, inputs, attributes, name)
+        op = build_op(op_type, variables.reread(builder, node, inputs, name), attributes, name)
     if type(op.definition) is WriteFile:
         op.definition.needs_fetching = True
     return op
@@ -87,4 +86,20 @@ def _trigger(builder: Builder, node: Node, inputs: list[Tensor]) -> Operation:
     return no_op(builder.name(node))
 
 
-RULES = {"Const": _constant, "ControlTrigger": _trigger, "HostConst": _constant}
+def _exit(builder: Builder, node: Node, inputs: list[Tensor]) -> Operation:
+    return add_as(builder, node, "Identity", inputs, {})
+
+
+def _sum(builder: Builder, node: Node, inputs: list[Tensor]) -> Operation:
+    if inputs[0].dtype is dtypes.variant:
+        return AddLists().build(*inputs, name=builder.name(node))
+    return add(builder, node, inputs)
+
+
+RULES = {
+    "AddN": _sum,
+    "Exit": _exit,
+    "Const": _constant,
+    "ControlTrigger": _trigger,
+    "HostConst": _constant,
+}

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from slimlite.graph import Operation, Tensor, name_scope
 from slimlite.graph.schema import Schema
 from slimlite.graphdef.reading import plain
+from slimlite.graphdef.reading.job import MAPPED, RESHAPED
 from slimlite.graphdef.reading.nodes import Node
 from slimlite.ops.base import Const, constant
 from slimlite.ops.core.raw import build_op
@@ -52,13 +53,22 @@ def _source(x: Tensor) -> tuple[Tensor, list[Operation]]:
         x = x.op.inputs[x.value_index]
 
 
-def reread(builder: Builder, x: Tensor, name: str) -> Tensor:
-    """For a node that comes after updates: a reference variable's value now, or else `x`."""
-    variable = copied(x)
-    if not variable.op.definition.is_variable or variable in builder.job.handles:
-        return x
-    with name_scope(name), builder.after(_source(x)[1], x.op.guard):
-        return ReadVariableOp()(variable)
+def reread(builder: Builder, node: Node, inputs: list[Tensor], name: str) -> list[Tensor]:
+    """A node's inputs, with a new reading of each variable that is updated before it runs.
+
+    In TensorFlow, a reference variable's value changes under those that have yet to use it.
+    """
+    job, found = builder.job, list(inputs)
+    before = [*(x.op for x in inputs), *builder.awaited([node])]
+    past = -1 if builder.rereads else job.follow(before)
+    for place, x in enumerate(inputs if past & ~(MAPPED | RESHAPED) else ()):
+        variable = copied(x)
+        if variable.op.definition.is_variable and variable not in job.handles:
+            if past & job.bit_of(variable):
+                earlier = [op for op in before if job.follow([op]) & job.bit_of(variable)]
+                with name_scope(name), builder.after(earlier, x.op.guard):
+                    found[place] = ReadVariableOp()(variable)
+    return found
 
 
 def updating(
@@ -71,6 +81,9 @@ def updating(
     found = [_source(x) if each.ref else (x, []) for each, x in zip(schema.inputs, inputs)]
     with builder.after([op for _, earlier in found for op in earlier], guard):
         op = build_op(schema.type, [x for x, _ in found], attributes, name)
+    for x, role in zip(op.inputs, op.definition.roles(len(op.inputs))):
+        if role == "V" and isinstance(op.definition, Updating):
+            builder.job.note(op, builder.job.bit_of(x))
     variable = op.inputs[0].op
     if type(op.definition) is Assign and op.name == f"{variable.name}/Assign":
         assert isinstance(variable.definition, VariableV2)

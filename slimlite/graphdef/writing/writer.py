@@ -17,6 +17,7 @@ from slimlite.graphdef.writing.lowering import lowering_of
 from slimlite.ops.core.sources import Identity, twin_of
 from slimlite.ops.flow.branching import Merge
 from slimlite.ops.flow.while_loop import While
+from slimlite.ops.neural.normalization import FusedBatchNormGradV3, FusedBatchNormV3
 from slimlite.ops.stateful.variables import ReadVariableOp, VariableV2
 from slimlite.protos import Message
 
@@ -101,6 +102,8 @@ class Writer:
             _restore_attributes(node, definition.source)
         elif self._add_shapes and op.outputs:
             shapes = [None if y.dtype is dtypes.resource else y.sizes for y in op.outputs]
+            if isinstance(definition, FusedBatchNormV3 | FusedBatchNormGradV3):
+                shapes[3:] = [None] * len(shapes[3:])  # These differ by mode and device there.
             shapes += [()] * (type(definition) is Merge)
             write_attribute(node.attr["_output_shapes"], "list(shape)", shapes)
         frame.done[op] = value

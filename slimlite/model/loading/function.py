@@ -16,7 +16,7 @@ import numpy as np
 from slimlite._paths import PathLike
 from slimlite._types import Array
 from slimlite.graph import DType, GraphKeys, Tensor, TensorLike, add_to_collections, dtypes
-from slimlite.graph.sizes import Dims, Sizes, compatible, show
+from slimlite.graph.sizes import Sizes, compatible, show
 from slimlite.graphdef.collections import as_variable
 from slimlite.graphdef.importing import Imported
 from slimlite.graphdef.reading.nodes import Edge, Node, edge_of
@@ -123,14 +123,14 @@ class GraphFunction:
     def loosest(self, signature: Signature) -> Signature:
         """The most general input shapes that stand for these. The nodes are the same for any."""
 
-        def loosened(sizes: Dims, declared: Sizes) -> Dims:
-            if not compatible(sizes, declared):
-                return sizes  # Building will say what is wrong.
-            known = declared or (None,) * len(sizes)
-            return (*known[:-1], sizes[-1]) if len(sizes) > 2 else known  # Channels stay.
-
-        declared = [each.sizes for each in self.inputs.values()] + [None] * len(signature)
-        return tuple(x._replace(sizes=loosened(x.sizes, y)) for x, y in zip(signature, declared))
+        found = list(signature)
+        for place, (x, wanted) in enumerate(zip(signature, self.inputs.values())):
+            rank, dtype = len(x.sizes), wanted.dtype.numpy
+            if compatible(x.sizes, wanted.sizes) and _converts(x.dtype, rank, dtype):
+                sizes = wanted.sizes or (None,) * rank
+                sizes = (*sizes[:-1], x.sizes[-1]) if rank > 2 else sizes  # Channels stay.
+                found[place] = x._replace(dtype=dtype, sizes=sizes)
+        return tuple(found)  # Building says what is wrong with any other.
 
     def keyed(self) -> GraphFunction:
         """The same function, giving a dict however its outputs were named."""
@@ -175,12 +175,14 @@ class GraphFunction:
         about = f"{self.__name__} takes {wanted.name} as {wanted.dtype}{show(wanted.sizes)}"
         if not compatible(x.sizes, wanted.sizes):
             raise ValueError(f"{about}, and not with the shape {show(x.sizes)}.")
-        widens = np.can_cast(x.dtype.numpy, wanted.dtype.numpy)
-        is_number = x.dtype.is_integer and wanted.dtype.is_floating and (x.shape.rank or 0) < 2
-        is_narrowed = x.dtype is dtypes.int64 and wanted.dtype is dtypes.int32
-        if x.dtype.is_floating == wanted.dtype.is_floating:
-            is_number = widens or is_narrowed or x.dtype.is_floating
-        if not is_number:
+        if not _converts(x.dtype.numpy, x.shape.rank or 0, wanted.dtype.numpy):
             raise TypeError(f"{about}, and not as {x.dtype}.")
         x.set_shape(wanted.sizes)
         return cast(x, wanted.dtype)
+
+
+def _converts(given: np.dtype[Any], rank: int, wanted: np.dtype[Any]) -> bool:
+    """Whether an input may be cast. Whole pixels may not become floats: their scale is unknown."""
+    if wanted.kind == "f":
+        return given.kind == "f" or (given.kind in "iu" and rank < 2)
+    return bool(np.can_cast(given, wanted)) or (given, wanted) == (np.int64, np.int32)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
-from slimlite.graph import Operation, Tensor, ancestors
+from slimlite.graph import GraphKeys, Operation, Tensor, ancestors
 from slimlite.graph.sizes import show
 from slimlite.graph.subgraph import HigherOrder
 from slimlite.graphdef.files import naming
@@ -116,7 +116,8 @@ class Ports:
         serving = [x for x in nodes if not (_OF_TRAINING.search(x.name) or _only_watches(x.type))]
         read = {name for node in serving for name in node.needs()}
         last = (x.name for x in serving if x.name not in read and file.graph.has_op(x.name))
-        inside = set(_in_bodies(ops))
+        updates = file.graph.get_collection(GraphKeys.UPDATE_OPS)
+        inside = {*_in_bodies(ops), *(getattr(each, "op", each) for each in updates)}
         found = [
             y
             for op in map(file.graph.get_operation_by_name, last)

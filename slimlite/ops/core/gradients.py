@@ -8,7 +8,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from slimlite.graph import Operand, Operation, Tensor, TensorLike, ancestors, dtypes, name_scope
+from slimlite.graph import (
+    Operand,
+    Operation,
+    Tensor,
+    TensorLike,
+    ancestors,
+    dtypes,
+    get_default_graph,
+    name_scope,
+)
 from slimlite.graph.operation import Guard
 from slimlite.graph.sizes import compatible, defined
 from slimlite.graph.subgraph import HigherOrder
@@ -21,6 +30,7 @@ from slimlite.ops.flow import branching, lists
 __all__ = [
     "added",
     "backpropagate",
+    "call_number",
     "filtered",
     "gradients",
     "hessians",
@@ -32,6 +42,9 @@ __all__ = [
 
 _Filter = Callable[[Operation, Tensor], Tensor]
 _filter: ContextVar[_Filter | None] = ContextVar("slimlite.gradient_filter", default=None)
+
+call_number: ContextVar[int] = ContextVar("slimlite.gradients_call", default=0)
+"""Tells the running call of `gradients` from the others on its graph."""
 
 
 def _listed(value: Any) -> list[Any]:
@@ -90,7 +103,11 @@ def gradients(
     stopped = set() if stop_gradients is None else set(_elements(stop_gradients))
 
     with name_scope(name, "gradients", [*ys, *xs]):
-        found = backpropagate(ys, starts, xs, stopped)
+        token = call_number.set(get_default_graph().version)
+        try:
+            found = backpropagate(ys, starts, xs, stopped)
+        finally:
+            call_number.reset(token)
         if unconnected_gradients == "zero":
             return [filling.zeros_like(x) if dx is None else dx for x, dx in zip(xs, found)]
         return found
