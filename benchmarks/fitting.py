@@ -42,7 +42,7 @@ def pictures(root, count, size=(375, 500)):
     return slim.data.ImageFolder(root)
 
 
-def measure(folder, case, workers, steps, probe):
+def measure(folder, case, workers, steps, probe, side=224):
     """The median change in `probe(client)` from one step to the next."""
     name, scopes = CASES[case]
     readings = []
@@ -54,7 +54,7 @@ def measure(folder, case, workers, steps, probe):
                 raise KeyboardInterrupt
             return 0.01
 
-        model = slim.Model(slim.nets.get_net(name), preprocessing=slim.data.Preprocessing(224))
+        model = slim.Model(slim.nets.get_net(name), preprocessing=slim.data.Preprocessing(side))
         options = {"trainable_scopes": scopes, "schedule": schedule, "held_out": 0}
         try:
             model.fit(folder, epochs=100, batch_size=BATCH, scheduler=client, **options)
@@ -85,8 +85,11 @@ def scaling(folder, options):
     """With a batch each, a step of N workers takes compute + update + N * (handling + wire)."""
     print("| Trained | Compute, s | Update, s | Handling, s | MB | N, 1 Gbit/s | N, 10 Gbit/s |")
     print(f"|---|{'--:|' * 6}")
+    few = folder.take(range(0, len(folder), BATCH))
     for case in options.cases or CASES:
-        compute, update, handling, size = measure(folder, case, 1, options.steps, costs)
+        compute = measure(folder, case, 1, options.steps, costs)[0]
+        # Tiny inputs send the same bytes, and leave out what Dask spends while it merely waits.
+        _, update, handling, size = measure(few, case, 1, 10, costs, 32)
         cells = [f"{compute:.2f}", f"{update:.3f}", f"{handling:.3f}", f"{size / 1e6:.3g}"]
         for link in (1e9, 1e10):  # The most workers that are half as efficient as one.
             cells.append(str(int((compute + update) / (handling + size * 8 / link)) + 2))

@@ -20,6 +20,7 @@ _CONNECT_SECONDS = 15
 _SETTINGS = {
     # Dask has the C library give memory back at once, so every large array would be faulted in.
     "distributed.nanny.pre-spawn-environ": {},
+    "distributed.admin.low-level-log-length": 10,  # The scheduler's logs are the driver's memory.
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],

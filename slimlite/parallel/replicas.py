@@ -147,7 +147,7 @@ class Replicas:
         _log.warning("The cluster has no workers. Waiting %d seconds for one.", _WAIT_SECONDS)
         try:
             self._client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-        except distributed.TimeoutError:
+        except (TimeoutError, distributed.TimeoutError):  # They are one from Python 3.11 on.
             raise DeadlineExceededError(
                 f"The Dask cluster has had no workers for {_WAIT_SECONDS} seconds. Start some "
                 "with `dask worker ADDRESS`."
