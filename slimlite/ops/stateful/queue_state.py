@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import copy
 import heapq
 import itertools
 import math
@@ -187,7 +188,9 @@ class QueueState(Resource):
 
     def _end(self, count: int, left: int) -> OpError:
         if self.error is not None:
-            return type(self.error)(self.error.node_def, self.error.op, self.error.message)
+            error = copy.copy(self.error)  # Each thread that raises it gives it a traceback.
+            error.op = self.error.op
+            return error
         return OutOfRangeError(
             f"{self._kind} is closed and has insufficient elements (requested {count}, current "
             f"size {left}): its input has ended."

@@ -15,6 +15,7 @@ from slimlite import checkpoint, errors
 from slimlite._types import Array
 from slimlite.checkpoint.prefixes import is_prefix, step_in, steps_of
 from slimlite.graph import Graph, GraphKeys
+from slimlite.ops.base import Const
 from slimlite.ops.stateful.variables import is_variable_initialized
 from slimlite.runtime import Session, session_for
 from slimlite.training.optimizers.train_ops import DEFAULT, or_default
@@ -37,6 +38,8 @@ __all__ = [
 ]
 
 log = logging.getLogger("slimlite")
+
+_MOST_BYTES_AS_TEXT = 32 << 20
 
 
 def refuse_distribution(**given: Any) -> None:
@@ -251,9 +254,14 @@ def write_graph_text(graph: Graph, folder: str) -> None:
     """Write `graph.pbtxt`, from which programs freeze a trained model."""
     from slimlite.graphdef import write_graph  # Training with no folder has no use for it.
 
+    definitions = (op.definition for op in graph.get_operations())
+    held = sum(x.value.nbytes for x in definitions if type(x) is Const and all(x.value.strides))
+    if held > _MOST_BYTES_AS_TEXT:
+        log.warning("No graph.pbtxt is written: the graph's constants take %d MB.", held >> 20)
+        return
     try:
         write_graph(graph, folder, "graph.pbtxt")
-    except errors.UnimplementedError as error:
+    except Exception as error:  # Nothing about this file may keep a model from training.
         log.info("No graph.pbtxt is written: %s", error)
 
 

@@ -17,6 +17,7 @@ from slimlite.training.metrics.accumulators import (
     streamed,
     weights_for,
 )
+from slimlite.training.metrics.ranking import precision_at_k, recall_at_k
 from slimlite.variables import variable_scope
 
 __all__ = [
@@ -31,6 +32,8 @@ __all__ = [
     "mean_squared_error",
     "mean_tensor",
     "percentage_below",
+    "precision_at_k",
+    "recall_at_k",
     "root_mean_squared_error",
     "streaming_concat",
 ]

@@ -9,9 +9,10 @@ from numpy.testing import assert_equal
 
 import slimlite as slim
 from slimlite.compat import v1 as tf
+from slimlite.ops.base import Op
 from slimlite.training.hooks.control import StopAfterNEvalsHook
 from slimlite.training.hooks.writing import SummaryAtEndHook
-from slimlite.training.loops import hooked
+from slimlite.training.loops import hooked, startup
 from tests.training.models import Net, saved_steps, scalars, stored, unbroken
 
 
@@ -129,3 +130,23 @@ def test_mistakes_are_named():
         run_out(x, *[tf.train.FeedFnHook(lambda: {x: 1})] * 2)
     with pytest.raises(slim.errors.UnimplementedError, match="is_chief"):
         run_out(x, is_chief=False)
+
+
+def test_a_graph_that_is_too_large_or_has_a_users_op_is_trained_but_not_written(
+    tmp_path, monkeypatch
+):
+    class Double(Op):
+        def compute(self, x):
+            return 2 * x
+
+    def written(fetch, folder):
+        run_out(fetch, tf.train.StopAtStepHook(1), checkpoint_dir=folder)
+        return (folder / "graph.pbtxt").exists(), saved_steps(folder)
+
+    count = counter() + tf.reduce_sum(np.arange(99))
+    assert written(count, tmp_path / "plain") == (True, [0, 1])
+    with monkeypatch.context() as patch:
+        patch.setattr(startup, "_MOST_BYTES_AS_TEXT", 500)
+        assert written(count, tmp_path / "large") == (False, [0, 1])
+    with pytest.warns(UserWarning, match="meta"):
+        assert written(Double()(count), tmp_path / "own") == (False, [0, 1])
