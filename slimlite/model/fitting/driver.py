@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from slimlite._types import Array
 from slimlite.inspection.tables import counted
 from slimlite.model.fitting.examples import Examples, Order, Part
+from slimlite.model.fitting.objective import within
 from slimlite.model.fitting.preparation import Setup
 from slimlite.model.fitting.recipe import Request
 from slimlite.model.fitting.replica import Totals
@@ -77,6 +78,7 @@ class Driver:
         with self._trace.graph.as_default():
             optimizer = self._build_step()
         self._rate = request.highest_rate(setup.start, optimizer)
+        self._boost = request.highest_rate("head", optimizer) / self._rate
         self._run_file = setup.run_file(optimizer.get_name())
         self._history, self._stack = History(), contextlib.ExitStack()
         self._team: Team | None = None
@@ -90,10 +92,17 @@ class Driver:
         trained = [each for each in self._setup.trained if each.op.name in names]
         self._global_step = get_or_create_global_step()
         self._rate_input = placeholder("float32", [], "learning_rate")
+        self._boost_input = placeholder("float32", [], "boost")
         self._gradients = {x.op.name: placeholder(x.dtype, x.shape, "gradient") for x in trained}
         optimizer = self._request.make_optimizer(self._rate_input)
-        pairs = zip(self._gradients.values(), trained)
-        self._apply = optimizer.apply_gradients(pairs, self._global_step)
+        old, new = list[Any](), list[Any]()
+        scopes = () if optimizer is self._request.optimizer else self._setup.new_scopes
+        for pair in zip(self._gradients.values(), trained):
+            (new if within(pair[1].op.name, scopes) else old).append(pair)
+        self._apply = [optimizer.apply_gradients(old, self._global_step)]
+        if new:  # At the rate that suits restored weights, a new head would hardly move.
+            quicker = self._request.make_optimizer(self._rate_input * self._boost_input)
+            self._apply.append(quicker.apply_gradients(new))
         self._skip = assign_add(self._global_step, 1)
         self._saver = Saver(max_to_keep=1)
         return optimizer
@@ -231,7 +240,7 @@ class Driver:
                 raise FileNotFoundError("None of the pictures can be read any more.")
             self._rate_now = self._rate * self._factor(self._step)
             feeds = {self._gradients[name]: x for name, x in self._batch.gradients.items()}
-            yield {self._rate_input: self._rate_now, **feeds}
+            yield {self._rate_input: self._rate_now, self._boost_input: self._boost, **feeds}
         if self._total is not None and self._step < self._total:
             _log.warning("The data ran out after %d of %d steps.", self._step, self._total)
 

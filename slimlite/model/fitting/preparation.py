@@ -47,6 +47,7 @@ class Setup:
         objective: The network in training mode.
         weights: Those to start from, unless resuming.
         fresh: The scopes among them that have been started afresh.
+        new_scopes: Those that the run began afresh, if it trains restored ones beside them.
     """
 
     def __init__(self, model: Model, request: Request) -> None:
@@ -148,8 +149,10 @@ class Setup:
         if weights.source is not None and self.fresh is not None:
             all_new = all(within(each.op.name, self.fresh) for each in self.trained)
             self.start = "head" if all_new else "restored"
+        self.new_scopes = sorted(self.fresh or ()) if self.start == "restored" else []
         if self.resumed is not None and self.resumed.training.get("start") in get_args(Start):
             self.start = self.resumed.training["start"]
+            self.new_scopes = self.resumed.training.get("new_scopes") or []
 
         trace = self.objective.trace
         new = {name: x for name, x in trace.variables.items() if within(name, self.fresh)}
@@ -209,6 +212,7 @@ class Setup:
         training = {
             "start": self.start,
             "trainable_scopes": None if self.task.scopes is None else sorted(self.task.scopes),
+            "new_scopes": self.new_scopes,
             "optimizer": optimizer,
             "batch_size": self.data.batch_size(self.request.batch_size),
             "held_out": self.share,

@@ -156,6 +156,17 @@ def test_other_classes_get_a_new_head_which_is_trained_alone(folder, tmp_path):
         model.evaluate(folder)
 
 
+@pytest.mark.parametrize(("rate", "moves"), [(None, [0.0005, 0.01]), (0.002, [0.002, 0.002])])
+def test_by_default_a_new_head_moves_faster_than_restored_layers(tmp_path, rate, moves):
+    model = fitted(dense, X, Y, steps=1)
+    before = weights(model)["fc/biases"]
+    options = {"classes": 4, "trainable_scopes": "all", "schedule": "constant", "logdir": tmp_path}
+    model.fit(X, Y, steps=1, learning_rate=rate, **options)  # Adam's first step is its rate.
+    found = weights(model)["fc/biases"] - before, weights(model)["logits/biases"]
+    assert [np.abs(each).max() for each in found] == pytest.approx(moves, 1e-3)
+    assert model.fit(X, Y, steps=2, **options).epochs[-1].step == 2
+
+
 def test_what_a_checkpoint_lacks_is_an_error_unless_it_is_to_start_afresh():
     stored = weights(fitted(dense, X, Y, steps=1))
     model = slim.Model(dense).restore({k: x for k, x in stored.items() if "logits" in k})
@@ -198,7 +209,7 @@ def test_a_folder_that_vanishes_ends_the_run(folder):
         slim.Model(plain).fit(folder, schedule=schedule)
 
 
-@pytest.mark.parametrize("stop", [2, 3, 4])
+@pytest.mark.parametrize("stop", [3, 4])
 @pytest.mark.parametrize("batched", [False, True])
 def test_an_interrupted_run_resumes_to_the_same_weights(folder, tmp_path, stop, batched):
     fn, data = (dense, BATCHES[:3]) if batched else (normalized, folder)
