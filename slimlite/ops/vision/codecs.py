@@ -166,11 +166,15 @@ class DecodeAndCropJpeg(DecodeJpeg):
 
     def compute(self, contents: Array, *window: Array) -> Array:
         top, left, height, width = window[0].tolist()
-        pixels = super().compute(contents)
+        data, pixels = contents.item(), None
+        if self.ratio == 1 and (whole := jpeg.sizes_if_partial(data, self.channels)):
+            pixels = jpeg.decode_top(data, whole, max(top + height, 0))
+        pixels = super().compute(contents) if pixels is None else pixels
         crop = pixels[top : top + height, left : left + width]
         if min(top, left, height - 1, width - 1) < 0 or crop.shape[:2] != (height, width):
+            sizes = show(super().compute(contents).shape)
             raise ValueError(
-                f"crop_window {window[0].tolist()} is not within a picture of {show(pixels.shape)}."
+                f"crop_window {window[0].tolist()} is not within a picture of {sizes}."
             )
         return crop
 

@@ -5,13 +5,19 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from slimlite._types import Array
 
-__all__ = ["decode"]
+__all__ = ["decode", "decode_top", "sizes_if_partial"]
 
 _MOST_PIXELS = 2**26  # Pillow warns of larger ones, and then refuses them.
+_BASELINE_FRAME, _START_OF_SCAN = 0xC0, 0xDA
+_WITHIN_A_SCAN = bytes([0, *range(0xD0, 0xD8)])  # After 0xFF: a plain byte, or a restart.
+_ROWS_OF_CONTEXT = 4  # A row's colours are interpolated from the rows below it too.
 
 
 @functools.cache
@@ -20,16 +26,58 @@ def _library() -> Any:
         return importlib.import_module("simplejpeg")
 
 
+def _sizes(data: bytes, channels: int) -> tuple[int, int, int] | None:
+    """The shape of the pixels, if the file is an ordinary one and simplejpeg is installed."""
+    if channels in (0, 1, 3) and data.startswith(b"\xff\xd8\xff") and (library := _library()):
+        with contextlib.suppress(ValueError, KeyError):
+            height, width, space, _ = library.decode_jpeg_header(data)
+            if space in ("YCbCr", "Gray") and height * width <= _MOST_PIXELS:
+                return height, width, channels or (1 if space == "Gray" else 3)
+    return None
+
+
+def _decoded(data: bytes, depth: int, strict: bool) -> Array | None:
+    with contextlib.suppress(ValueError):
+        pixels: Array = _library().decode_jpeg(data, "GRAY" if depth == 1 else "RGB", strict=strict)
+        return pixels
+    return None
+
+
 def decode(data: bytes, channels: int) -> Array | None:
     """The pixels that Pillow would give, without its copies, which hold the GIL.
 
     None for a file that is unusual or damaged, and if simplejpeg is not installed.
     """
-    if channels in (0, 1, 3) and data.startswith(b"\xff\xd8\xff") and (library := _library()):
-        with contextlib.suppress(ValueError, KeyError):
-            height, width, space, _ = library.decode_jpeg_header(data)
-            if space in ("YCbCr", "Gray") and height * width <= _MOST_PIXELS:
-                gray = channels == 1 or (not channels and space == "Gray")
-                pixels: Array = library.decode_jpeg(data, "GRAY" if gray else "RGB")
-                return pixels
-    return None
+    sizes = _sizes(data, channels)
+    return None if sizes is None else _decoded(data, sizes[2], strict=True)
+
+
+def _segments(data: bytes) -> dict[int, int]:
+    """Where each kind of segment starts, up to the first scan."""
+    at, found = 2, dict[int, int]()
+    while _START_OF_SCAN not in found and at + 4 < len(data) and data[at] == 0xFF != data[at + 1]:
+        found[data[at + 1]] = at
+        at += 2 + int.from_bytes(data[at + 2 : at + 4], "big")
+    return found
+
+
+def sizes_if_partial(data: bytes, channels: int) -> tuple[int, int, int] | None:
+    """The shape of the whole picture, if `decode_top` may be given it.
+
+    That takes a baseline file whose scan runs unbroken to its end, so no error is passed over.
+    """
+    starts = _segments(data)
+    if not {_BASELINE_FRAME, _START_OF_SCAN} <= starts.keys() or not data.endswith(b"\xff\xd9"):
+        return None
+    scan = np.frombuffer(data, np.uint8)[starts[_START_OF_SCAN] + 2 : -1]
+    markers = scan[1:][(scan[:-1] == 0xFF).nonzero()].tobytes()
+    return None if markers.translate(None, _WITHIN_A_SCAN) else _sizes(data, channels)
+
+
+def decode_top(data: bytes, sizes: Sequence[int], rows: int) -> Array | None:
+    """At least so many of the first rows that `decode` gives, in less time; or else None."""
+    at = _segments(data)[_BASELINE_FRAME] + 5
+    # Told that the picture is shorter, libjpeg passes over the rest of the scan with a warning.
+    height = min(rows + _ROWS_OF_CONTEXT, sizes[0]).to_bytes(2, "big")
+    whole = memoryview(data)
+    return _decoded(b"".join([whole[:at], height, whole[at + 2 :]]), sizes[2], strict=False)
