@@ -22,7 +22,7 @@ PIPELINES = ("queues", "tf.data")
 
 
 def photograph(rng):
-    """A JPEG file with the sizes and the weight of one from ImageNet, about 100 kB."""
+    """A JPEG file with the sizes and the weight of one from ImageNet, about 90 kB."""
     from PIL import Image
 
     size = [int(rng.integers(400, 600)), int(rng.integers(300, 450))]
@@ -74,7 +74,7 @@ def batches(tf, pipeline, paths):
 
 
 def training_step(tf, images):
-    """A small net, whose step takes about as long as its batch does."""
+    """One step of a small net."""
     net = tf.cast(images, "float32") / 255
     for depth in (16, 32, 64):
         net = tf.layers.conv2d(net, depth, 3, 2, "same", activation=tf.nn.relu)
@@ -86,13 +86,14 @@ def measure(engine, pipeline, folder, trains):
     images, labels = batches(tf, pipeline, sorted(map(str, Path(folder).iterdir())))
     fetches, seen = [labels, training_step(tf, images) if trains else images], []
     with tf.train.MonitoredSession() as session:
+        seen += session.run(fetches)[0].tolist()  # The first run also makes its plan.
         began = time.perf_counter()
-        while True:
+        while True:  # The input's end leaves the `with` block.
             seen += session.run(fetches)[0].tolist()
             seconds = time.perf_counter() - began
     if sorted(seen) != list(range(len(seen))):
         sys.exit("Records were lost or repeated.")
-    return {"speed": len(seen) / seconds, "count": len(seen), "memory": peak_megabytes()}
+    return {"speed": (len(seen) - BATCH) / seconds, "count": len(seen), "memory": peak_megabytes()}
 
 
 def call(engine, python, pipeline, folder, count, trains=False):
@@ -109,7 +110,7 @@ def call(engine, python, pipeline, folder, count, trains=False):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tensorflow1", metavar="PYTHON", help="a Python that has TensorFlow 1.15")
-    parser.add_argument("--batches", type=int, default=64)
+    parser.add_argument("--batches", type=int, default=32)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--child", help=argparse.SUPPRESS)
     options = parser.parse_args()

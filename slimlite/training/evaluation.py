@@ -105,9 +105,8 @@ def evaluate_once(
         )
         summaries = _Summaries(start, logdir, summary_op, summary_op_feed_dict)
         final, done = FinalOpsHook(final_op, final_op_feed_dict), 0
-        with MonitoredSession(
-            start, [CountEvalsHook(), summaries, *(hooks or ()), final]
-        ) as session:
+        all_hooks = [CountEvalsHook(), summaries, *(hooks or ()), final]
+        with MonitoredSession(start, all_hooks) as session:
             progress = Progress("Evaluating", "batch", 0, total)
             with contextlib.closing(progress), session._tf_sess().as_default():
                 for feed in itertools.islice(batches, total):
@@ -121,9 +120,8 @@ def evaluate_once(
                 raise ValueError(
                     "feeds is empty. A generator can be used only once: make a new one."
                 )
-    log.log(
-        logging.INFO if done else logging.WARNING, "Evaluated %s on %d batches", start.prefix, done
-    )
+    level = logging.INFO if done else logging.WARNING
+    log.log(level, "Evaluated %s on %d batches", start.prefix, done)
     return final.final_ops_values
 
 

@@ -150,10 +150,8 @@ def slice_input_producer(
     with name_scope(name, "input_producer", tensor_list):
         tensors = [convert_to_tensor(each) for each in tensor_list]
         count = array.shape(tensors[0])[0]
-        if any(
-            x.sizes and count.known is not None and (x.sizes[0] or 2**63) < count.known
-            for x in tensors
-        ):
+        lengths = [x.sizes[0] for x in tensors if x.sizes and x.sizes[0] is not None]
+        if count.known is not None and min(lengths) < count.known:
             shapes = ", ".join(show(x.sizes) for x in tensors)
             raise ValueError(f"Each tensor needs a row for each of the first one's: {shapes}.")
         index = range_input_producer(

@@ -21,7 +21,14 @@ from slimlite.ops.stateful.queues import QueueHandle
 from slimlite.ops.stateful.resources import origins
 from slimlite.runtime import Session, get_default_session, session_for
 
-__all__ = ["QueueRunner", "add_queue_runner", "start_queue_runners"]
+__all__ = [
+    "QueueRunner",
+    "add_queue_runner",
+    "keep_filled",
+    "running",
+    "start_queue_runners",
+    "summarize_fullness",
+]
 
 _log = logging.getLogger("slimlite")
 

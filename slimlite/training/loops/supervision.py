@@ -144,9 +144,8 @@ class Supervisor:
             local_init_op = or_default(
                 _collected(local_init_op, GraphKeys.LOCAL_INIT_OP), Scaffold.default_local_init_op
             )
-            values_in(
-                session_for(self.graph)
-            )  # Its ops are built before the graph may be finalized.
+            # The ops that this needs are built now, since programs finalize the graph next.
+            values_in(session_for(self.graph))
         self._is_managed = session_manager is not None
         self.session_manager = session_manager or SessionManager(
             local_init_op,
