@@ -97,6 +97,8 @@ def find_model(model: str) -> Source:
             path = Path(f"{path}.py")
         portable = FileFunction.read(path, name)
         return Source(name, portable.function, {}, path, portable=portable)
+    if is_graph_file(model):
+        raise ValueError(f"{model} is a graph file, which this command does not take.")
     if os.path.isdir(model):
         return _from_run(Run.read(model))  # It says what the folder lacks.
     hint = suggest(model.lower(), NETS, 2) or f" The bundled nets are {', '.join(NETS)}."

@@ -30,7 +30,9 @@ def computed(
             results = definition.compute(*values)
     except (ArithmeticError, IndexError, ValueError):
         return None
-    arrays = map(np.asarray, results if definition.several else [results])
+    results = results if definition.several else [results]
+    # NumPy's own type for bytes would drop the zeros that end one.
+    arrays = (np.asarray(each, object if type(each) is bytes else None) for each in results)
     return [
         array if is_partial(array, dtype) else array.astype(dtype.numpy, copy=False)
         for array, dtype in zip(arrays, types)

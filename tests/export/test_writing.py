@@ -129,7 +129,8 @@ def test_dropout_in_training_warns(images, path):
 
 def test_every_refused_op_is_listed_with_its_layer_and_the_old_file_stays(images, path):
     def looped(x):
-        return slim.while_loop(lambda y: slim.math.reduce_sum(y) < 9, lambda y: y + 1, [x])
+        total = slim.Variable(0.0)
+        return slim.while_loop(lambda y: total < 9, lambda y: y + total.assign_add(1), [x])
 
     counter = slim.Variable(0.0)
     net = slim.conv2d(images, 2, 1, activation_fn=looped, scope="first") * counter.assign_add(1)

@@ -205,6 +205,33 @@ def test_a_file_is_written_only_if_a_fetch_names_the_op(tmp_path):
     assert (tmp_path / "out").read_text() == "text"
 
 
+def test_strings_are_added():
+    graph_def = graph(
+        const("c", [], r"string_val: 'a\000'", "DT_STRING"), node("y", "Add", "c", "c")
+    )
+    (y,) = tf.import_graph_def(graph_def, None, ["y:0"])
+    assert slim.run(y + "b\0") == b"a\0a\0b\0"
+
+
+def test_printing_goes_to_the_terminal_and_never_to_a_file(capsys, tmp_path):
+    to_file = f"attr {{ key: 'output_stream' value {{ s: 'file://{tmp_path}/out' }} }}"
+    text = const("c", [], "string_val: 'hello'", "DT_STRING")
+    nodes = node("a", "PrintV2", "c", more=""), node("b", "PrintV2", "c", more=to_file)
+    tf.import_graph_def(graph(text, *nodes), name="")
+    slim.run("a")
+    assert capsys.readouterr().err == "hello\n"
+    with pytest.raises(tf.errors.UnimplementedError, match="would write to file:"):
+        slim.run("b")
+
+
+def test_a_list_grows_if_a_later_attribute_says_so():
+    y = tf.TensorArray("float32", 1).write(0, 1.0).write(1, 2.0).flow
+    graph_def = y.graph.as_graph_def()
+    graph_def.node[-1].attr["resize_if_index_out_of_bounds"].b = True
+    (items,) = tf.import_graph_def(graph_def, None, [y.name])
+    assert tf.raw_ops.TensorListLength(input_handle=items).numpy() == 2
+
+
 def test_a_python_function_is_not_called():
     y = tf.py_func(lambda: np.float32(1), [], tf.float32, name="y")
     with pytest.raises(tf.errors.UnimplementedError, match="Python function"):

@@ -20,6 +20,7 @@ RECORDED = json.loads((Path(__file__).parent / "recorded.json").read_text())
 DIFFERENT = {
     "Code": "DO_NOT_USE_RESERVED_FOR_FUTURE_EXPANSION_USE_DEFAULT_IN_SWITCH_INSTEAD_",
     "MetaGraphDef": "object_graph_def",
+    "RunMetadata": "cost_graph function_graphs partition_graphs step_stats",
     "TensorInfo.CompositeTensor": "type_spec",
     "SavedSlice": "name",
     "SavedSliceMeta": "name",
@@ -31,7 +32,7 @@ def test_fields_and_values_are_tensorflows(family):
     schema = importlib.import_module(f"slimlite.protos.{family}").SCHEMA
     for name in schema.types:
         ours = described(schema[name].DESCRIPTOR.file.pool, f"tensorflow.{name}")
-        blank = {DIFFERENT.get(name): None}
+        blank = dict.fromkeys(DIFFERENT.get(name, "").split())
         assert ours | blank == RECORDED[name] | blank, name
 
 

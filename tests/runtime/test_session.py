@@ -236,11 +236,10 @@ def test_a_callable_feeds_its_arguments_in_order():
     assert slim.Session().make_callable(a - b, [a, b])(5, 3) == 2
 
 
-def test_graph_def_can_be_passed_around_but_not_read():
-    session = slim.Session()
-    assert session.graph_def.graph is session.graph
-    with pytest.raises(slim.errors.UnimplementedError, match="no GraphDefs"):
-        session.graph_def.SerializeToString()
+def test_graph_def_has_the_static_shapes():
+    x = slim.placeholder("float32", [None, 3], "x")
+    (node,) = slim.Session().graph_def.node
+    assert (node.name, list(node.attr["_output_shapes"].list.shape)) == ("x", [x.shape.as_proto()])
 
 
 def test_interactive_sessions_can_close_in_any_order():

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import os
-import sys
+
+from slimlite.scoping.sites import caller_site
 
 __all__ = ["get_data_files_path", "get_path_to_datafile"]
 
 
-def _callers_folder() -> str:
-    return os.path.dirname(sys._getframe(2).f_code.co_filename)
-
-
 def get_data_files_path() -> str:
     """The folder of the file that calls this."""
-    return _callers_folder()
+    return os.path.dirname(caller_site().file)
 
 
 def get_path_to_datafile(path: str) -> str:
     """A path that is relative to the folder of the file that calls this."""
-    return os.path.join(_callers_folder(), path)
+    return os.path.join(os.path.dirname(caller_site().file), path)

@@ -67,7 +67,7 @@ class Builder:
 
     def tensor(self, edge: Edge) -> Tensor:
         """What a node reads for one of its inputs."""
-        place, outputs = edge.place + self._offset(edge), self.built[edge.node].outputs
+        outputs, place = self._found(edge.node).outputs, edge.place + self._offset(edge)
         if place >= len(outputs):
             raise ValueError(f"There is no {edge}: {edge.node!r} has {len(outputs)} outputs.")
         if edge not in self.replaced:
@@ -77,6 +77,11 @@ class Builder:
             raise ValueError(f"{edge} is {own.dtype}, so {given!r} cannot take its place.")
         self.job.note(given.op, MAPPED | RESHAPED * (not _is_within(given.sizes, own.sizes)))
         return given
+
+    def _found(self, name: str) -> Built:
+        if name not in self.built:
+            raise ValueError(f"Node {name!r} is needed within its loop, but runs only after it.")
+        return self.built[name]
 
     def _offset(self, edge: Edge) -> int:
         """How many outputs come before the one that an edge of a function names."""
@@ -103,7 +108,7 @@ class Builder:
 
     def awaited(self, nodes: Iterable[Node]) -> list[Operation]:
         """The ops that these nodes wait for."""
-        found = (self.built[name].awaited for node in nodes for name in node.controls)
+        found = (self._found(name).awaited for node in nodes for name in node.controls)
         return [op for op in found if op is not None]
 
     @contextlib.contextmanager

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from slimlite.graph import Graph, Operation, Tensor, dtypes, name_scope
 from slimlite.graph.sizes import Sizes, relax
 from slimlite.graph.subgraph import Tracer
-from slimlite.graphdef.reading.nodes import Built, Node
+from slimlite.graphdef.reading.nodes import Built, Edge, Node
 from slimlite.graphdef.reading.order import Frame, nodes_in
 from slimlite.ops.base import constant
 from slimlite.ops.core.sources import identity, placeholder, twin_of
@@ -133,8 +133,8 @@ def add_frame(builder: Builder, frame: Frame) -> None:
                 inner.built[step.name] = _passed_on(inner, step)
             elif step.name not in parts.after:
                 inner.add_all([step])
-        results = [inner.built[x.name].outputs[0] if x else y for x, y in zip(parts.nexts, values)]
-        return inner.built[parts.condition.name].outputs[0], results
+        results = [inner.tensor(Edge(x.name)) if x else y for x, y in zip(parts.nexts, values)]
+        return inner.tensor(Edge(parts.condition.name)), results
 
     first = [builder.tensor(node.inputs[0]) for node in parts.entries]
     captures = [builder.tensor(node.inputs[0]) for node in parts.constants]

@@ -10,12 +10,13 @@ from slimlite.graph import Operation, Tensor, dtypes, name_scope
 from slimlite.graph.schema import Schema
 from slimlite.graphdef.reading import variables
 from slimlite.graphdef.reading.nodes import Node
+from slimlite.ops.arithmetic.elementwise import maximum
 from slimlite.ops.arrays import padding, reshaping
 from slimlite.ops.base import Const
 from slimlite.ops.core.raw import build_op, schema_of
 from slimlite.ops.core.tensor_protos import Filled
 from slimlite.ops.flow.dependencies import no_op
-from slimlite.ops.flow.lists import AddLists
+from slimlite.ops.flow.lists import AddLists, TensorListLength, TensorListResize
 from slimlite.ops.stateful.files import WriteFile
 
 if TYPE_CHECKING:
@@ -34,7 +35,6 @@ _LATER = {
     "grad_b": _ANY,
     "grad_x": _ANY,
     "grad_y": _ANY,
-    "resize_if_index_out_of_bounds": False,
 }
 
 
@@ -96,7 +96,15 @@ def _sum(builder: Builder, node: Node, inputs: list[Tensor]) -> Operation:
     return add(builder, node, inputs)
 
 
+def _set_item(builder: Builder, node: Node, inputs: list[Tensor]) -> Operation:
+    (items, index, item), attributes = inputs, builder.attributes(node)
+    if attributes.pop("resize_if_index_out_of_bounds", False):
+        items = TensorListResize()(items, maximum(TensorListLength()(items), index + 1))
+    return add_as(builder, node, node.type, [items, index, item], attributes)
+
+
 RULES = {
+    "TensorListSetItem": _set_item,
     "AddN": _sum,
     "Exit": _exit,
     "Const": _constant,

@@ -185,4 +185,4 @@ def _converts(given: np.dtype[Any], rank: int, wanted: np.dtype[Any]) -> bool:
     """Whether an input may be cast. Whole pixels may not become floats: their scale is unknown."""
     if wanted.kind == "f":
         return given.kind == "f" or (given.kind in "iu" and rank < 2)
-    return bool(np.can_cast(given, wanted)) or (given, wanted) == (np.int64, np.int32)
+    return bool(np.can_cast(given, wanted)) or (given.name, wanted.name) == ("int64", "int32")

@@ -113,7 +113,9 @@ class Ports:
         """The outputs: what nothing reads. Freezing keeps only what its outputs need."""
         file, ops = self._file, self._file.graph.get_operations()
         nodes = file.imported.contents.listing.nodes.values()
-        serving = [x for x in nodes if not (_OF_TRAINING.search(x.name) or _only_watches(x.type))]
+        serving = [
+            x for x in nodes if not (_OF_TRAINING.search(x.name) or x.type.endswith("Summary"))
+        ]
         read = {name for node in serving for name in node.needs()}
         last = (x.name for x in serving if x.name not in read and file.graph.has_op(x.name))
         updates = file.graph.get_collection(GraphKeys.UPDATE_OPS)
@@ -162,11 +164,6 @@ class Ports:
 
 def _is_flag(x: Tensor) -> bool:
     return x.dtype.is_bool and re.sub(r"_\d+$", "", x.op.name.rpartition("/")[2]) in _FLAGS
-
-
-def _only_watches(op_type: str) -> bool:
-    """Whether it is a summary or a check, whose input may still be an output."""
-    return op_type.endswith("Summary") or op_type == "Assert"
 
 
 def _is_pipeline(op: Operation) -> bool:

@@ -262,7 +262,7 @@ IsInf = define("IsInf", "x", np.isinf, FLOATS)
 IsFinite = define("IsFinite", "x", np.isfinite, FLOATS)
 LogicalNot = define("LogicalNot", "x", np.logical_not, BOOLS)
 
-Add = define("Add AddV2", "x y", np.add, NUMBERS, lambda dz, *_: dz, lambda dz, *_: dz)
+Add = define("Add AddV2", "x y", np.add, f"{NUMBERS}O", lambda dz, *_: dz, lambda dz, *_: dz)
 Sub = define("Sub", "x y", np.subtract, NUMBERS, lambda dz, *_: dz, lambda dz, *_: -dz)
 Mul = define(
     "Mul", "x y", np.multiply, NUMBERS, lambda dz, x, y, z: dz * y, lambda dz, x, y, z: dz * x

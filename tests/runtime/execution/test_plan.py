@@ -197,7 +197,7 @@ def test_a_residual_unit_is_one_step_until_an_inner_tensor_is_fetched(image):
     padded = array.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]])
     branch = slim.conv2d(padded, 4, 3, padding="VALID", activation_fn=None, **FROZEN)
     y, session = nn.relu(x + branch), sessions(np.random.default_rng(0))[0]
-    assert steps(session, y, feeds) == ["Pad+Conv2D+FusedBatchNormV3+Add+Relu"]
+    assert steps(session, y, feeds) == ["Pad+Conv2D+FusedBatchNormV3+AddV2+Relu"]
     assert steps(session, [y, branch], feeds) == ["Pad+Conv2D+FusedBatchNormV3", "Add+Relu"]
 
 

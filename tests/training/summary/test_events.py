@@ -63,7 +63,7 @@ def test_tensorboard_reads_the_graph(write, tmp_path):
     write(tmp_path, slim.Session())
     nodes = {node.name: node for node in read(tmp_path).Graph().node}
     conv = nodes["body/Conv2D"]
-    assert (conv.op, conv.input) == ("Conv2D", ["images", "body/weights"])
+    assert (conv.op, conv.input) == ("Conv2D", ["images", "body/weights/read"])
     assert [d.size for d in conv.attr["_output_shapes"].list.shape[0].dim] == [-1, 6, 6, 4]
     sources = {name.lstrip("^").partition(":")[0] for n in nodes.values() for name in n.input}
     assert sources <= nodes.keys()
