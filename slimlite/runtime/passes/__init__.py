@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from slimlite.runtime.passes.choose_kernels import choose_kernels, fuse_batch_norms
+from slimlite.runtime.passes.defer_decoding import defer_decoding
 from slimlite.runtime.passes.fuse_dilations import fuse_dilations
 from slimlite.runtime.passes.fuse_layers import fuse_layers, fuse_scalings
 from slimlite.runtime.passes.simplify import drop_unused, simplify
@@ -13,6 +14,7 @@ __all__ = ["PASSES", "rewritten"]
 PASSES: list[Callable[[Program], Program]] = [
     simplify,
     drop_unused,
+    defer_decoding,
     fuse_dilations,
     fuse_layers,
     fuse_batch_norms,
