@@ -55,6 +55,11 @@ def nested_cond(tf, x):
 
 
 @program
+def scalar_shapes(tf, x):
+    return [tf.zeros(tf.shape(x)[0]), tf.ones(3), tf.ones(tf.constant(2))]
+
+
+@program
 def updates_in_cond(tf, x):
     count = tf.get_variable("count", initializer=1.0, trainable=False)
 

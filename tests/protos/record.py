@@ -34,7 +34,7 @@ if __name__ == "__main__":
     from tensorflow.core.util import saved_tensor_slice_pb2  # noqa: F401
 
     source = ""
-    for path in glob.glob("slimlite/protos/*.py"):
+    for path in set(glob.glob("slimlite/protos/*.py")) - {"slimlite/protos/profiler.py"}:
         with open(path) as file:
             source += file.read()
     names = sorted(re.findall(r'^        "([A-Z][\w.]+)": ', source, re.M))

@@ -68,6 +68,10 @@ class Fill(Op):
 
 def fill(dims: TensorLike, value: TensorLike, name: str | None = None) -> Tensor:
     """A tensor of shape `dims` with `value` everywhere."""
+    if isinstance(dims, Tensor) and dims.sizes == ():
+        dims = reshaping.reshape(dims, [1])  # TensorFlow's op takes only a vector.
+    elif isinstance(dims, int | np.integer):
+        dims = [dims]
     return Fill()(dims, value, name=name)
 
 

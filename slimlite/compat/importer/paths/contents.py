@@ -10,7 +10,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-__all__ = ["Contents", "Table", "each", "messages"]
+__all__ = ["Contents", "Table", "each", "messages", "names_in"]
 
 
 class Contents:
@@ -57,6 +57,15 @@ def each(prefix: str, names: str, entry: Contents | str) -> Table:
     return {f"{prefix}.{name}": entry for name in names.split()}
 
 
+def names_in(module: str, names: str) -> dict[str, Any]:
+    """References to some names of one of slimlite's modules. "new=old" renames one.
+
+    Looking for another name then does not load the module.
+    """
+    pairs = (name.partition("=") for name in names.split())
+    return {new: f".{module}:{old or new}" for new, _, old in pairs}
+
+
 def messages(names: str) -> dict[str, Any]:
     """References to the protocol buffer messages of these names."""
-    return {name: f".protos:{name}" for name in names.split()}
+    return names_in("protos", names)

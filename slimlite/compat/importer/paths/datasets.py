@@ -2,17 +2,11 @@
 
 from typing import Any
 
-from slimlite.compat.importer.paths.contents import Contents, Table, each
+from slimlite.compat.importer.paths.contents import Contents, Table, each, names_in
 
 __all__ = ["TABLES"]
 
 Names = dict[str, Any]
-
-
-def _from(module: str, names: str) -> Names:
-    """References to some of a module's names. "new=old" offers one under another name."""
-    pairs = (name.partition("=") for name in names.split())
-    return {new: f".{module}:{old or new}" for new, _, old in pairs}
 
 
 def _shortened(names: Names, prefix: str) -> Names:
@@ -21,95 +15,99 @@ def _shortened(names: Names, prefix: str) -> Names:
 
 
 _SPARSE: Names = {
-    **_from(
+    **names_in(
         "ops.sparse.tensor",
         "SparseTensor SparseTensorValue convert_to_tensor_or_sparse_tensor sparse_placeholder",
     ),
-    **_from("ops.sparse.dense", "sparse_tensor_to_dense sparse_to_dense sparse_to_indicator"),
-    **_from(
+    **names_in("ops.sparse.dense", "sparse_tensor_to_dense sparse_to_dense sparse_to_indicator"),
+    **names_in(
         "ops.sparse.arranging",
         """sparse_concat sparse_fill_empty_rows sparse_merge sparse_reorder sparse_reset_shape
         sparse_reshape sparse_retain sparse_slice sparse_split sparse_transpose""",
     ),
-    **_from(
+    **names_in(
         "ops.sparse.arithmetic",
         """sparse_add sparse_maximum sparse_minimum sparse_reduce_max sparse_reduce_max_sparse
         sparse_reduce_sum sparse_reduce_sum_sparse sparse_softmax sparse_tensor_dense_matmul""",
     ),
-    **_from(
+    **names_in(
         "ops.sparse.embeddings", "sparse_segment_mean sparse_segment_sqrt_n sparse_segment_sum"
     ),
-    **_from("ops.sparse.sets", "edit_distance"),
+    **names_in("ops.sparse.sets", "edit_distance"),
 }
 _SPARSE_MODULE: Names = {
     **{name: x for name, x in _shortened(_SPARSE, "sparse_").items() if "tensor_" not in name},
-    **_from("ops.sparse.tensor", "SparseTensor"),
-    **_from("ops.sparse.dense", "eye=sparse_eye from_dense to_dense=sparse_tensor_to_dense"),
-    **_from("ops.sparse.arranging", "expand_dims=sparse_expand_dims"),
-    **_from(
+    **names_in("ops.sparse.tensor", "SparseTensor"),
+    **names_in("ops.sparse.dense", "eye=sparse_eye from_dense to_dense=sparse_tensor_to_dense"),
+    **names_in("ops.sparse.arranging", "expand_dims=sparse_expand_dims"),
+    **names_in(
         "ops.sparse.arithmetic",
         "matmul=sparse_tensor_dense_matmul sparse_dense_matmul=sparse_tensor_dense_matmul",
     ),
 }
-_EMBEDDINGS = _from("ops.sparse.embeddings", "embedding_lookup_sparse safe_embedding_lookup_sparse")
-_SETS = _from("ops.sparse.sets", "set_difference set_intersection set_size set_union")
+_EMBEDDINGS = names_in(
+    "ops.sparse.embeddings", "embedding_lookup_sparse safe_embedding_lookup_sparse"
+)
+_SETS = names_in("ops.sparse.sets", "set_difference set_intersection set_size set_union")
 
 _STRINGS: Names = {
-    **_from("ops.strings.text", "reduce_join string_join string_split string_strip substr"),
-    **_from("ops.strings.numbers", "as_string string_to_number"),
-    **_from("ops.strings.patterns", "regex_replace"),
-    **_from(
+    **names_in("ops.strings.text", "reduce_join string_join string_split string_strip substr"),
+    **names_in("ops.strings.numbers", "as_string string_to_number"),
+    **names_in("ops.strings.patterns", "regex_replace"),
+    **names_in(
         "ops.strings.hashing",
         "string_to_hash_bucket string_to_hash_bucket_fast string_to_hash_bucket_strong",
     ),
 }
 _LATER_STRINGS: Names = {
-    **_from("ops.strings.text", "string_length string_lower string_upper"),
-    **_from("ops.strings.numbers", "string_format"),
-    **_from("ops.strings.patterns", "regex_full_match"),
+    **names_in("ops.strings.text", "string_length string_lower string_upper"),
+    **names_in("ops.strings.numbers", "string_format"),
+    **names_in("ops.strings.patterns", "regex_full_match"),
 }
 _STRINGS_MODULE: Names = {
     **{name.removeprefix("string_"): x for name, x in (_STRINGS | _LATER_STRINGS).items()},
-    **_from("ops.strings.text", "split"),
+    **names_in("ops.strings.text", "split"),
 }
 
 _PARSING: Names = {
-    **_from(
+    **names_in(
         "ops.parsing.features",
         """FixedLenFeature FixedLenSequenceFeature SparseFeature VarLenFeature parse_example
         parse_single_example parse_single_sequence_example""",
     ),
-    **_from("ops.parsing.formats", "decode_compressed decode_csv decode_json_example decode_raw"),
-    **_from(
+    **names_in(
+        "ops.parsing.formats", "decode_compressed decode_csv decode_json_example decode_raw"
+    ),
+    **names_in(
         "ops.sparse.serializing",
         "deserialize_many_sparse parse_tensor serialize_many_sparse serialize_sparse "
         "serialize_tensor",
     ),
-    **_from("ops.strings.text", "decode_base64 encode_base64"),
+    **names_in("ops.strings.text", "decode_base64 encode_base64"),
 }
-_RECORDS = _from(
+_RECORDS = names_in(
     "data.formats.tfrecord",
     "TFRecordCompressionType TFRecordOptions TFRecordWriter tf_record_iterator",
 )
-_IO: Names = {**_PARSING, **_RECORDS, **_from("ops.parsing.features", "parse_sequence_example")}
+_IO: Names = {**_PARSING, **_RECORDS, **names_in("ops.parsing.features", "parse_sequence_example")}
 _TABLES = (".data.lookup", ".data.vocabularies")
 _LABELS = ".data.sparse_ops"
 
-_SPECS = _from("data.datasets.specs", "SparseTensorSpec TensorSpec TypeSpec")
+_SPECS = names_in("data.datasets.specs", "SparseTensorSpec TensorSpec TypeSpec")
 _DATA: Names = {
-    **_from("data.datasets.dataset", "Dataset"),
-    **_from("data.datasets.files", "FixedLengthRecordDataset TFRecordDataset TextLineDataset"),
-    **_from(
+    **names_in("data.datasets.dataset", "Dataset"),
+    **names_in("data.datasets.files", "FixedLengthRecordDataset TFRecordDataset TextLineDataset"),
+    **names_in(
         "data.datasets.iterators",
         """Iterator get_output_classes get_output_shapes get_output_types
         make_initializable_iterator make_one_shot_iterator""",
     ),
-    **_from("data.datasets.options", "Options"),
-    **_from("data.datasets.specs", "DatasetSpec"),
+    **names_in("data.datasets.options", "Options"),
+    **names_in("data.datasets.specs", "DatasetSpec"),
 }
 _EXPERIMENTAL: Names = {
-    **_from("data.datasets.files", "CsvDataset TFRecordWriter"),
-    **_from("data.datasets.iterators", "get_structure"),
+    **names_in("data.datasets.files", "CsvDataset TFRecordWriter"),
+    **names_in("data.datasets.iterators", "get_structure"),
 }
 _TRANSFORMS = ".data.datasets.experimental"
 
@@ -120,7 +118,7 @@ _PUBLIC: Table = {
     "compat.v2.lookup": "tensorflow.lookup",
     "data": Contents(**_DATA),
     "data.experimental": Contents(_TRANSFORMS, **_EXPERIMENTAL),
-    "dtypes": Contents(**_from("ops.strings.numbers", "as_string")),
+    "dtypes": Contents(**names_in("ops.strings.numbers", "as_string")),
     "io": Contents(**_IO),
     "lookup": Contents(
         *_TABLES,
@@ -147,8 +145,8 @@ _PRIVATE: Table = {
         "dataset_ops iterator_ops readers",
         Contents(
             **_DATA,
-            **_from("data.datasets.dataset", "DatasetV1=Dataset DatasetV2=Dataset"),
-            **_from("data.datasets.building", "AUTOTUNE"),
+            **names_in("data.datasets.dataset", "DatasetV1=Dataset DatasetV2=Dataset"),
+            **names_in("data.datasets.building", "AUTOTUNE"),
         ),
     ),
     "framework.sparse_tensor": Contents(".ops.sparse.tensor"),

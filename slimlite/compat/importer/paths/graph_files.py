@@ -1,20 +1,13 @@
 """The modules that read and write graph files."""
 
-from typing import Any
-
-from slimlite.compat.importer.paths.contents import Contents, Table, each, messages
+from slimlite.compat.importer.paths.contents import Contents, Table, each, messages, names_in
 
 __all__ = ["TABLES"]
 
 _SAVED = ".graphdef.saved_model"
 
-
-def _from(module: str, names: str) -> dict[str, Any]:
-    return {name: f"{module}:{name}" for name in names.split()}
-
-
-_TENSORS = _from(".ops.core.tensor_protos", "make_ndarray make_tensor_proto")
-_META = _from(".graphdef", "export_meta_graph import_meta_graph write_graph")
+_TENSORS = names_in("ops.core.tensor_protos", "make_ndarray make_tensor_proto")
+_META = names_in("graphdef", "export_meta_graph import_meta_graph write_graph")
 _BUILDER = Contents(f"{_SAVED}.builder", only="SavedModelBuilder")
 _SIGNATURES = """build_signature_def classification_signature_def is_valid_signature
 predict_signature_def regression_signature_def"""
@@ -44,8 +37,11 @@ TABLES: dict[str, Table] = {
         "saved_model": Contents(
             f"{_SAVED}.constants",
             f"{_SAVED}.signatures",
-            **_from(f"{_SAVED}.builder", "Builder main_op_with_restore simple_save"),
-            **_from(f"{_SAVED}.loader", "contains_saved_model load maybe_saved_model_directory"),
+            **names_in("graphdef.saved_model.builder", "Builder main_op_with_restore simple_save"),
+            **names_in(
+                "graphdef.saved_model.loader",
+                "contains_saved_model load maybe_saved_model_directory",
+            ),
         ),
         **{f"saved_model.{name}": entry for name, entry in _PARTS.items()},
         "train": Contents(**_META),

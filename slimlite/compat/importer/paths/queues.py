@@ -1,79 +1,73 @@
 """The modules for queues, readers, hooks and monitored sessions."""
 
-from typing import Any
-
-from slimlite.compat.importer.paths.contents import Contents, Table, each
+from slimlite.compat.importer.paths.contents import Contents, Table, each, names_in
 
 __all__ = ["TABLES"]
 
-
-def _from(module: str, names: str) -> dict[str, Any]:
-    """References by name, so that looking for another name does not load the module."""
-    return {name: f".{module}:{name}" for name in names.split()}
-
-
-_QUEUES = _from(
+_QUEUES = names_in(
     "data.queueing.queues", "FIFOQueue PaddingFIFOQueue PriorityQueue QueueBase RandomShuffleQueue"
 )
-_READERS = _from(
+_READERS = names_in(
     "data.queueing.readers",
     """FixedLengthRecordReader IdentityReader ReaderBase TFRecordReader TextLineReader
     WholeFileReader""",
 )
-_RUNNERS = _from("data.queueing.runners", "QueueRunner add_queue_runner start_queue_runners")
-_MATCHING = _from("data.queueing.producers", "match_filenames_once")
+_RUNNERS = names_in("data.queueing.runners", "QueueRunner add_queue_runner start_queue_runners")
+_MATCHING = names_in("data.queueing.producers", "match_filenames_once")
 _TRAIN = {
     **_RUNNERS,
     **_MATCHING,
-    **_from("data.queueing.coordination", "LooperThread"),
-    **_from(
+    **names_in("data.queueing.coordination", "LooperThread"),
+    **names_in(
         "data.queueing.producers",
         "input_producer range_input_producer slice_input_producer string_input_producer",
     ),
-    **_from(
+    **names_in(
         "data.queueing.batching",
         """batch batch_join maybe_batch maybe_batch_join maybe_shuffle_batch
         maybe_shuffle_batch_join shuffle_batch shuffle_batch_join""",
     ),
-    **_from(
+    **names_in(
         "training.hooks.base",
         "SecondOrStepTimer SessionRunArgs SessionRunContext SessionRunHook SessionRunValues",
     ),
-    **_from(
+    **names_in(
         "training.hooks.control",
         """FeedFnHook FinalOpsHook GlobalStepWaiterHook LoggingTensorHook
         NanLossDuringTrainingError NanTensorHook StopAtStepHook""",
     ),
-    **_from(
+    **names_in(
         "training.hooks.writing",
         """CheckpointSaverHook CheckpointSaverListener ProfilerHook StepCounterHook
         SummarySaverHook""",
     ),
-    **_from(
+    **names_in(
         "training.loops.monitored",
         "MonitoredSession MonitoredTrainingSession SingularMonitoredSession",
     ),
-    **_from(
+    **names_in(
         "training.loops.preparing", "ChiefSessionCreator Scaffold SessionCreator SessionManager"
     ),
-    **_from("training.loops.supervision", "basic_train_loop"),
+    **names_in("training.loops.supervision", "basic_train_loop"),
 }
-_CACHE = _from("training.hooks.writing", "FileWriterCache")
+_CACHE = names_in("training.hooks.writing", "FileWriterCache")
 
 _TRAINING = {
-    **_from("training.loops.hooked", "clip_gradient_norms_fn create_train_op train"),
-    **_from(
+    **names_in("training.loops.hooked", "clip_gradient_norms_fn create_train_op train"),
+    **names_in(
         "training.optimizers.train_ops",
         "add_gradients_summaries clip_gradient_norms multiply_gradients",
     ),
 }
 _EVALUATION = {
-    **_from("training.loops.hooked", "evaluate_once evaluate_repeatedly get_or_create_eval_step"),
-    **_from("training.hooks.control", "StopAfterNEvalsHook"),
-    **_from("training.hooks.writing", "SummaryAtEndHook"),
+    **names_in(
+        "training.loops.hooked", "evaluate_once evaluate_repeatedly get_or_create_eval_step"
+    ),
+    **names_in("training.hooks.control", "StopAfterNEvalsHook"),
+    **names_in("training.hooks.writing", "SummaryAtEndHook"),
 }
-_BUCKETS = _from("data.queueing.bucketing", "bucket bucket_by_sequence_length")
-_SAMPLING = _from("data.queueing.bucketing", "rejection_sample stratified_sample")
+_BUCKETS = names_in("data.queueing.bucketing", "bucket bucket_by_sequence_length")
+_SAMPLING = names_in("data.queueing.bucketing", "rejection_sample stratified_sample")
 
 _PROVIDERS = "data_provider dataset dataset_data_provider parallel_reader prefetch_queue"
 
