@@ -236,3 +236,11 @@ def test_a_python_function_is_not_called():
     y = tf.py_func(lambda: np.float32(1), [], tf.float32, name="y")
     with pytest.raises(tf.errors.UnimplementedError, match="Python function"):
         tf.import_graph_def(y.graph.as_graph_def(), None, ["y:0"])[0].numpy()
+
+
+def test_only_the_first_nodes_of_a_block_are_written_with_its_control_inputs():
+    x = tf.placeholder("float32", [], "x")
+    with tf.control_dependencies([tf.no_op("first")]):
+        tf.square(tf.negative(x, "a"), "b")
+    nodes = {node.name: list(node.input) for node in x.graph.as_graph_def().node}
+    assert (nodes["a"], nodes["b"]) == (["x", "^first"], ["a"])

@@ -76,7 +76,7 @@ class Writer:
     def _write(self, op: Operation, name: str, place: Place) -> None:
         frame, definition = place.frame, op.definition
         guard = tuple(dict.fromkeys((*place.guard, *op.guard)))
-        waits = [*place.waits, *(frame.done[x] for x in op.waits_for if x in frame.done)]
+        waits = [*place.waits, *(frame.done[x] for x in _own_waits(op) if x in frame.done)]
         if op in self.gates:
             waits.append(self.gates[op](frame))
         inputs = [self._input(op, x, at, frame) for at, x in enumerate(op.inputs)]
@@ -224,3 +224,11 @@ def _restore_attributes(node: Message, source: bytes) -> None:
     for key, value in type(node).FromString(source).attr.items():
         if key != "_class":  # It names nodes, which may have been renamed.
             node.attr[key].CopyFrom(value)
+
+
+def _own_waits(op: Operation) -> list[Operation]:
+    """What no input has waited for already. TensorFlow fuses no node that has a control input."""
+    if type(op.definition) is Merge:  # Only one of its inputs need have run.
+        return list(op.waits_for)
+    implied = {earlier for x in op.inputs for earlier in x.op.waits_for} if op.waits_for else ()
+    return [each for each in op.waits_for if each not in implied]
