@@ -3,6 +3,11 @@
 Images are NHWC float32. Inputs may be empty, strided, unaligned or read-only, and are never
 written to. `out` has the result's shape, is C-contiguous, holds garbage and overlaps no input.
 Shapes have been checked already. Any number of threads may call one kernel at once.
+
+A backend that `is_native` allows two more kinds of `out`:
+- Some channels of a contiguous array: for pooling, `copy`, and a prepared kernel with no residual.
+- The very array that is the residual of `affine` or of 1x1 weights, or the `dy` of the gradient of
+  a ReLU or a batch norm.
 """
 
 from __future__ import annotations
@@ -15,15 +20,29 @@ import numpy as np
 
 from slimlite._types import Array
 from slimlite.kernels.plain import convolution, normalization, pointwise, pooling, resize
-from slimlite.kernels.window import Window
+from slimlite.kernels.window import Pads, Window
 
-__all__ = ["Activation", "Backend", "Prepared"]
+__all__ = ["Activation", "Backend", "Kind", "Prepared", "Rule", "Tape"]
 
+Kind: TypeAlias = Literal["linear", "relu", "relu6", "leaky", "sigmoid", "tanh", "elu", "swish"]
 Prepared: TypeAlias = Callable[[Array, Array | None, Array], None]
 """A kernel that holds its weights: `kernel(x, residual, out)`, for an `x` of any size.
 
 It computes `activation(layer(x) + bias + residual)`. A residual has the shape of `out`.
 """
+
+Tape: TypeAlias = Callable[[list[Array]], bool]
+"""Repeats some kernels on other arrays. If those are laid out otherwise, it only returns False."""
+
+
+class Rule(NamedTuple):
+    """An optimizer's step. `first` and `second` are the decays of its slots."""
+
+    kind: Literal["descent", "momentum", "nesterov", "adam", "rmsprop"]
+    rate: float
+    first: float = 0.0
+    second: float = 0.0
+    epsilon: float = 0.0
 
 
 class Activation(NamedTuple):
@@ -32,7 +51,7 @@ class Activation(NamedTuple):
     The slope is one number, or one for each channel (PReLU). NaN passes through every kind.
     """
 
-    kind: Literal["linear", "relu", "relu6", "leaky"] = "linear"
+    kind: Kind = "linear"
     slope: Array | None = None
 
     def apply(self, y: Array) -> None:
@@ -41,6 +60,8 @@ class Activation(NamedTuple):
             np.maximum(y, 0, out=y)
         elif self.kind == "relu6":
             np.clip(y, 0, 6, out=y)
+        elif self.kind in pointwise.CURVES:
+            y[...] = pointwise.CURVES[self.kind](y)
         elif self.slope is not None:
             np.copyto(y, y * self.slope, where=y < 0)
 
@@ -66,10 +87,25 @@ class Backend:
     """
 
     name = "plain"
+    is_native = False
+    threads = 1
 
     def running(self) -> AbstractContextManager[object]:
         """Entered around each run, to hold process-wide settings such as BLAS's thread count."""
         return nullcontext()
+
+    def recording(self) -> AbstractContextManager[list[object]]:
+        """Gives a list of the native commands that this thread runs in the `with` block."""
+        return nullcontext([])
+
+    def tape(self, commands: list[tuple[object, bool]], arrays: list[Array]) -> Tape | None:
+        """What repeats recorded commands, or None if they touch images outside these arrays.
+
+        A command that is paired with True may take the output of the one before in bands of rows,
+        so that this output is never written. The last output of such a chain must overlap nothing
+        that the chain reads.
+        """
+        return None
 
     def convolution(
         self,
@@ -153,6 +189,26 @@ class Backend:
         """Resize to the size of `out`."""
         out[...] = resize.resize(x, out.shape[1:3], how)
 
+    def mirror(self, x: Array, pads: Pads, symmetric: bool, out: Array) -> None:
+        """Pad the height and the width by mirroring, with the edge itself if `symmetric`."""
+        out[...] = np.pad(x, [(0, 0), *pads, (0, 0)], "symmetric" if symmetric else "reflect")
+
+    def copy(self, x: Array, out: Array) -> None:
+        """The same image in another place."""
+        out[...] = x
+
+    def gate(self, x: Array, factors: Array, out: Array) -> None:
+        """Multiply by `[batch, 1, 1, channels]` factors."""
+        out[...] = x * factors
+
+    def mean(self, x: Array, centers: Array | None, out: Array) -> None:
+        """The mean of each image's pixels, or of their squared differences from its center.
+
+        Both `centers` and `out` are `[batch, 1, 1, channels]`, and the images have pixels.
+        """
+        terms = x if centers is None else np.square(x - centers)
+        out[...] = terms.mean((1, 2), np.float64, keepdims=True)
+
     def batch_norm(
         self, x: Array, scale: Array, offset: Array, epsilon: float, relu: bool, out: Array
     ) -> tuple[Array, Array]:
@@ -170,10 +226,12 @@ class Backend:
         epsilon: float,
         relu_output: Array | None,
         out: Array,
+        offset: Array | None = None,
     ) -> tuple[Array, Array]:
         """Write the gradient of `batch_norm` for `x`; return those for the scale and the offset.
 
-        With `relu_output`, `dy` first goes back through the ReLU that gave it.
+        With `relu_output`, `dy` first goes back through the ReLU that gave it. An `offset` says
+        that this ReLU came straight after this backend's `batch_norm` of `x`, with that offset.
         """
         if relu_output is not None:
             dy = np.where(relu_output > 0, dy, np.float32(0))
@@ -205,3 +263,9 @@ class Backend:
     def batch_product(self, a: Array, b: Array, out: Array) -> None:
         """`a @ b`, for stacks of matrices."""
         out[...] = a @ b
+
+    def update(
+        self, rule: Rule, gradient: Array, before: Sequence[Array], after: Sequence[Array]
+    ) -> bool:
+        """Step a variable and its slots into `after`. False leaves that to the op's own rule."""
+        return False

@@ -19,6 +19,9 @@ __all__ = ["as_value_of", "read_feeds"]
 
 def as_value_of(tensor: Tensor, value: Any, verb: str = "feed") -> Array:
     """`value` as an array of the tensor's dtype. It may be the caller's own array."""
+    if type(value) is np.ndarray and value.dtype is tensor.dtype.numpy:
+        if not value.dtype.hasobject and compatible(value.shape, tensor.sizes):
+            return value
     if isinstance(value, Operand) or value is None or holds_tensors(_first(value)):
         raise TypeError(f"Cannot {verb} {brief(value)!r} to {tensor.name}: it needs an array.")
     try:
@@ -47,13 +50,15 @@ def _first(value: Any) -> Any:
 
 def read_feeds(graph: Graph, feeds: Mapping[Any, Any] | None) -> dict[Tensor, Array]:
     """The arrays to feed, from a mapping whose keys are tensors, names, or tuples of these."""
-    if feeds is not None and not isinstance(feeds, Mapping):
+    if feeds is None:
+        return {}
+    if not isinstance(feeds, (dict, Mapping)):  # The first is the quicker test.
         raise TypeError(
             f"feeds must be a dict such as {{placeholder: array}}, not {brief(feeds)!r}."
         )
-    pending, found = list((feeds or {}).items()), {}
+    pending, found = list(feeds.items()), {}
     for key, value in pending:
-        if isinstance(key, Composite):
+        if type(key) is not Tensor and isinstance(key, Composite):
             value, key = key.fed(value), tuple(key.components())
         if isinstance(key, tuple):
             pending.extend(zip(key, value, strict=True))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import weakref
 from collections import OrderedDict
@@ -40,7 +39,7 @@ class Planner:
     ) -> Runner:
         """The plan that computes `fetches` from values such as these."""
         # A fed flag such as is_training gets a plan for each value, in which `cond` is decided.
-        flags = {x: bool(value) for x, value in feeds.items() if x.dtype.is_bool and not value.ndim}
+        flags = {x: bool(value) for x, value in feeds.items() if not value.ndim and x.dtype.is_bool}
         key = tuple(map(_key, fetches)), tuple(map(_key, feeds)), *map(flags.get, feeds)
         plans = self.plans
         entry = plans.get(key)
@@ -49,10 +48,12 @@ class Planner:
             ops = (each.op if isinstance(each, Tensor) else each for each in fetches)
             entry = runner, [weakref.ref(op, lambda _: plans.pop(key, None)) for op in ops]
             plans[key] = entry
-        with contextlib.suppress(KeyError):  # Another thread may have evicted it.
+        try:
             plans.move_to_end(key)
             while len(plans) > _MOST_PLANS:
                 plans.popitem(last=False)
+        except KeyError:  # Another thread has evicted it.
+            pass
         return entry[0]
 
     def for_subgraph(self, body: Subgraph, captures: Sequence[Tensor]) -> Runner:

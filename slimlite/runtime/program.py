@@ -55,22 +55,23 @@ class Program:
         """
         values = self.constants.copy()
         values[CONTEXT] = run
-        for slot, value in zip(self.feeds, feeds):
-            values[slot] = value
-        late = {}
+        for slot, fed in zip(self.feeds, feeds):
+            values[slot] = fed
+        late, initialized = {}, self.initialized
         for slot, cell in self.variables.items():
-            values[slot] = None if cell in self.initialized else cell.value
-            if values[slot] is None:
+            values[slot] = value = None if initialized and cell in initialized else cell.value
+            if value is None:
                 late[slot] = cell
         return values, late
 
     def results(self, values: Values) -> list[Array]:
         """The fetched values at the end of a run. They are not copies."""
-        found = []
-        for name, slot in zip(self.fetch_names, self.fetches):
+        found: list[Array] = []
+        for slot in self.fetches:
             # A pass may leave a fetch in the slot of a variable that no node came to read.
             value = self.variables.get(slot) if values[slot] is None else values[slot]
             if value is None:
+                name = self.fetch_names[len(found)]
                 raise InvalidArgumentError(
                     f"{name} has no value, because it is in a branch of cond that was not taken. "
                     "Fetch what cond returned."

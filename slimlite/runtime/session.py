@@ -28,6 +28,7 @@ from slimlite.scoping import Site, Stack, user_site, warn
 
 __all__ = ["InteractiveSession", "Session", "get_default_session", "run", "session_for"]
 
+_TRACING = "trace_level", "output_partition_graphs"
 _default: Stack[Session] = Stack("slimlite.session", nested=False)
 
 
@@ -108,11 +109,11 @@ class Session:
         Returns:
             The structure of `fetches` with arrays, which belong to the caller; None for an op.
         """
-        traced = (getattr(options, x, None) for x in ("trace_level", "output_partition_graphs"))
-        if run_metadata is not None and any(traced):
+        if run_metadata is not None and any(getattr(options, x, None) for x in _TRACING):
             raise UnimplementedError("slimlite fills no run_metadata. To time a run, use profile.")
         self._check_open()
-        elements = [self._element(each) for each in composite.flatten(fetches)]
+        alone = type(fetches) is Tensor  # Walking a nest takes longer than a small layer.
+        elements = [*map(self._element, [fetches] if alone else composite.flatten(fetches))]
         feeds = read_feeds(self.graph, feed_dict)
         with np.errstate(all="ignore"):
             runner = self._planner.for_run(elements, feeds)
@@ -129,7 +130,10 @@ class Session:
                     error.op = self.graph.get_operation_by_name(error.op)
                     _note_stale_placeholder(error, feeds)
                 raise
-        results = (next(values) if isinstance(each, Tensor) else None for each in elements)
+        if alone:
+            return values[0]
+        rest = iter(values)
+        results = [next(rest) if isinstance(each, Tensor) else None for each in elements]
         return composite.pack_values(fetches, results)
 
     def make_callable(
@@ -323,17 +327,18 @@ def _note_explicit_value(site: Site, variable: Operation) -> None:
     variable.graph.attached(_OwnSession).note_explicit_value(variable, site)
 
 
-def _handed_over(runner: Runner, values: Sequence[Array]) -> Iterator[Any]:
+def _handed_over(runner: Runner, values: Sequence[Array]) -> list[Any]:
     """The results as the caller gets them: arrays that nothing else refers to, or scalars."""
-    fresh = set(runner.fresh)
+    fresh, results = set(runner.fresh), []
     for slot, value in zip(runner.program.fetches, values):
         if not value.ndim:
-            yield value[()]
+            results.append(value[()])
         elif slot in fresh and value.flags.c_contiguous:
             fresh.remove(slot)
-            yield value
+            results.append(value)
         else:
-            yield np.array(value, order="C")
+            results.append(np.array(value, order="C"))
+    return results
 
 
 def get_default_session() -> Session | None:

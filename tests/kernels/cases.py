@@ -3,6 +3,7 @@
 import numpy as np
 
 from slimlite.kernels.backend import Activation, Backend
+from slimlite.kernels.plain.pointwise import CURVES
 from slimlite.kernels.window import Window
 
 PLAIN = Backend()
@@ -47,8 +48,8 @@ class Draw:
         return (self.choice([0, 1, 1, 1, 2, 2, 3, 5]), *sizes, channels or self.channels())
 
     def layout(self, x):
-        """A read-only copy: contiguous, strided, reversed, transposed or unaligned."""
-        kind = self.integer(0, 7)
+        """A read-only copy: contiguous, strided, reversed, transposed, unaligned or sliced."""
+        kind = self.integer(0, 8)
         if kind == 0:
             result = np.empty((*x.shape[:-1], 2 * x.shape[-1]), x.dtype)[..., ::2]
         elif kind == 1:
@@ -57,6 +58,8 @@ class Draw:
             result = np.empty(x.shape, x.dtype, order="F")
         elif kind == 3:
             result = np.empty(x.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(x.shape)
+        elif kind == 4:
+            result = channels_of_wider(x.shape, x.dtype)[0]
         else:
             result = np.empty(x.shape, x.dtype)
         result[...] = x
@@ -82,7 +85,7 @@ class Draw:
         return self.layout(x)
 
     def activation(self, channels):
-        kind = self.choice(["linear", "relu", "relu6", "leaky"])
+        kind = self.choice(["linear", "relu", "relu6", "leaky", "leaky", self.choice([*CURVES])])
         if kind != "leaky":
             return Activation(kind)
         return Activation(kind, self.choice([np.array(0.2, np.float32), self.finite([channels])]))
@@ -90,6 +93,12 @@ class Draw:
 
 def garbage(shape):
     return np.full(shape, GARBAGE)
+
+
+def channels_of_wider(shape, dtype=np.float32):
+    """An array that is some channels of another, and that other."""
+    wider = np.full((*shape[:-1], shape[-1] + 19), GARBAGE).astype(dtype)
+    return wider[..., 3:-16], wider
 
 
 def assert_close(got, want, tolerance=5e-5, note=""):

@@ -154,6 +154,18 @@ def check_pointwise(backend, draw, shape):
         agree(backend, draw, (*shape[:-1], 5), lambda b, out: b.batch_product(x, right, out))
 
 
+def check_between_layers(backend, draw, shape):
+    pixel = (shape[0], 1, 1, shape[3])
+    x, factors, centers = draw.input(shape), draw.input(pixel), draw.maybe(pixel)
+    agree(backend, draw, shape, lambda b, out: b.gate(x, factors, out), 0)
+    agree(backend, draw, shape, lambda b, out: b.copy(x, out), 0)
+    agree(backend, draw, pixel, lambda b, out: b.mean(x, centers, out), 1e-6)
+    symmetric = draw.chance(0.5)
+    pads = tuple(tuple(draw.integer(0, n - 1 + symmetric) for _ in "ab") for n in shape[1:3])
+    padded = (shape[0], shape[1] + sum(pads[0]), shape[2] + sum(pads[1]), shape[3])
+    agree(backend, draw, padded, lambda b, out: b.mirror(x, pads, symmetric, out), 0)
+
+
 def check_resize(backend, draw, shape, size, method):
     x, alignment = draw.input(shape), draw.integer(0, 1 if method == "area" else 2)
     how = Sampling(method, align_corners=alignment == 1, half_pixel_centers=alignment == 2)
@@ -214,15 +226,21 @@ def test_pointwise_kernels(backend, draws, monkeypatch):
         check_pointwise(backend, draw, draw.shape(square(1))[draw.integer(0, 3) :])
 
 
-@pytest.mark.parametrize("name", CURVES)
-def test_curves_keep_their_digits_everywhere(backend, name):
-    sizes = np.append(np.geomspace(1e-30, 1e30, 2001), [*np.linspace(0, 100, 9999), np.inf])
-    x, out = np.append(sizes, -sizes).astype(np.float32), garbage(2 * len(sizes))
-    backend.curve(name, x, out)
+def test_gates_means_mirrors_and_copies(backend, draws):
+    for draw in draws:
+        check_between_layers(backend, draw, draw.shape(square(1)))
+    check_between_layers(backend, draws[0], (2, 70, 61, 40))
+
+
+@pytest.mark.parametrize("length", [1, 21, 2047, 5000])
+def test_softmax_keeps_the_digits_of_small_probabilities(backend, length):
+    x = 20 * Draw(length).finite((9, length))
+    x[1, 0], x[2], x[3, -1], x[4, 0], x[5] = -np.inf, -np.inf, np.inf, np.nan, x[5] - 1000
+    got, want = garbage(x.shape), garbage(x.shape)
     with np.errstate(all="ignore"):
-        exact = CURVES[name](x.astype(np.float64))
-    floor = 2e-7 if (backend.name, name) == ("numpy", "Elu") else 1e-37
-    np.testing.assert_allclose(out, exact, rtol=1e-6, atol=floor)
+        backend.softmax(x, got)
+        PLAIN.softmax(x, want)
+    np.testing.assert_allclose(got, want, rtol=1e-6, atol=2e-38)
 
 
 def test_resize(backend, draws):

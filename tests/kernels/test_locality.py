@@ -9,10 +9,11 @@ import pytest
 
 from slimlite.kernels.backend import Activation
 from slimlite.kernels.native import convolution as native_convolution
+from slimlite.kernels.native import gradients
 from slimlite.kernels.plain.pointwise import CURVES
 from slimlite.kernels.plain.resize import Sampling
-from slimlite.kernels.tuned import TunedBackend, filter_grad
 from slimlite.kernels.tuned import convolution as tuned_convolution
+from slimlite.kernels.tuned import filter_grad
 from slimlite.kernels.tuned.winograd import F2, F4
 from slimlite.kernels.window import Window
 from tests.kernels.cases import PLAIN, Draw, garbage
@@ -124,8 +125,7 @@ def test_filters_that_read_a_part_of_their_window(backend, kind):
 
 
 @pytest.mark.usefixtures("winograd")
-@pytest.mark.parametrize("threads", [1, 3])
-def test_weight_gradients_where_a_masked_loss_hides_fill_values(threads):
+def test_weight_gradients_where_a_masked_loss_hides_fill_values(backend):
     for seed in range(40):
         draw = Draw(seed)
         x, dy = draw.finite((2, 17, 14, 16)).copy(), draw.finite((2, 17, 14, 20)).copy()
@@ -147,16 +147,17 @@ def test_weight_gradients_where_a_masked_loss_hides_fill_values(threads):
         def call(backend, x, dy, out):
             backend.filter_grad(x, dy, SAME, out)
 
-        assert_local(TunedBackend(threads), call, (x, dy), (3, 3, 16, 20), seed)
+        assert_local(backend, call, (x, dy), (3, 3, 16, 20), seed)
 
 
-def test_even_data_is_not_computed_twice(monkeypatch):
+def test_even_data_is_not_computed_twice(backend, monkeypatch):
     def refuse(*_):
         raise AssertionError("the direct method was used")
 
     monkeypatch.setattr(tuned_convolution.Convolution, "_redo", refuse)
     monkeypatch.setattr(filter_grad, "_directly", refuse)
-    draw, backend = Draw(0), TunedBackend(1)
+    monkeypatch.setattr(gradients, "_directly", refuse)
+    draw = Draw(0)
     x, weights = np.maximum(draw.finite((2, 57, 55, 64)), 0), draw.weights((3, 3, 64, 64))
     x[0] = 0
     layer("convolution", SAME)(backend, x, weights, garbage(x.shape))
@@ -194,7 +195,8 @@ def test_curves_keep_their_relative_precision(backend, name):
     x = np.concatenate([sizes, -sizes, [np.nan]]).astype(np.float32)
     got = garbage(x.shape)
     # TensorFlow's ELU is exp(x) - 1, which is rounded beside 1.
-    floor = 2e-7 if (name, backend.name) == ("Elu", "numpy") else 2e-38
+    floor = 2e-7 if (name, backend.name) == ("elu", "numpy") else 2e-38
+    floor *= 100 if name == "swish" else 1  # It is x times a sigmoid that has underflowed.
     with np.errstate(all="ignore"):
         backend.curve(name, x, got)
         np.testing.assert_allclose(got, CURVES[name](x.astype(float)), rtol=1e-6, atol=floor)

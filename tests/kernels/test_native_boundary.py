@@ -26,7 +26,7 @@ def image():
 
 def calls():
     """Good arguments for each function, after the engine."""
-    finish, row = Finish(ones(16), ones(16), 0.0, 6.0), ones(16)
+    finish, row = Finish(ones(16), ones(16), 0.0, 6.0, 1), ones(16)
     tables = [(np.zeros((size, 2), np.int64), ones(size, 2)) for size in (5, 6)]
     x, y, z, packed, transformed = image(), image(), image(), ones(3, 3, 4, 16), ones(65 * 16)
     return {
@@ -41,9 +41,13 @@ def calls():
         "depthwise_filter_grad": [AXES, x, y, ones(1, 9, 1, 16, dtype=float)],
         "resize": [*tables, x, image()],
         "affine": [4, row, row, finish, x, y, z, row, y, image()],
-        "column_sums": [4, row, x, y, z, ones(1, 2, 16, dtype=float)],
+        "column_sums": [4, row, x, y, (row, row), ones(1, 2, 16, dtype=float)],
         "relu_grad": [x, y, image()],
-        "curve": [1, x, image()],
+        "winograd_filter_grad": [AXES, x, y, ones(8, dtype=np.int32), ones(1, 9, 4, 16)],
+        "scale": [4, row, row, finish, x, y, image()],
+        "gate": [x, ones(2, 1, 1, 4), image()],
+        "softmax": [x, image()],
+        "mean": [x, ones(2, 1, 1, 4), ones(2, 1, 1, 4)],
     }
 
 
@@ -52,7 +56,7 @@ def spoiled(value):
     yield "text"
     if isinstance(value, np.ndarray):
         yield value.ravel()[:-1]
-        yield value.astype(np.int32)
+        yield value.astype(np.int16)
         yield value.astype(value.dtype.newbyteorder())
         yield np.zeros(value.nbytes + 1, np.uint8)[1:].view(value.dtype).reshape(value.shape)
     elif isinstance(value, tuple):
@@ -64,7 +68,39 @@ def spoiled(value):
 
 
 def test_every_function_is_listed():
-    assert {name for name in dir(_kernels) if name[0] != "_"} == {"instruction_sets", *calls()}
+    others = {"instruction_sets", "make_tape", "replay", "update"}
+    assert {name for name in dir(_kernels) if name[0] != "_"} == {*others, *calls()}
+
+
+def test_a_spoiled_update_is_refused_and_nothing_is_written():
+    good = [(3, 0.1, 0.9, 0.9, 0.1), ones(5), (ones(5),) * 3, (ones(5), ones(5), ones(5))]
+    for at in range(len(good)):
+        for bad in spoiled(good[at]):
+            with pytest.raises((TypeError, ValueError, OverflowError)):
+                _kernels.update(ENGINE, *good[:at], bad, *good[at + 1 :])
+    assert (np.array(good[-1]) == 1).all()
+
+
+def test_what_is_no_command_or_tape_is_refused():
+    x, out = image(), image()
+    command = _kernels.softmax(ENGINE, x, out)
+    tape = _kernels.make_tape([(command, False)], [x, out])
+    for function, *arguments in [
+        (_kernels.make_tape, [(tape, False)], [x, out]),
+        (_kernels.make_tape, [command], [x, out]),
+        (_kernels.make_tape, [(command, False)], [x, None]),
+        (_kernels.replay, command, [x, out]),
+        (_kernels.replay, tape, [x]),
+        (_kernels.replay, tape, (x, out)),
+    ]:
+        with pytest.raises((TypeError, ValueError, IndexError)):
+            function(*arguments)
+
+
+def test_an_output_with_a_residual_cannot_be_a_slice():
+    *arguments, _ = calls()["scale"]
+    with pytest.raises(ValueError, match="C-contiguous"):
+        _kernels.scale(ENGINE, *arguments, ones(2, 5, 6, 8)[..., :4])
 
 
 @pytest.mark.parametrize("name", calls())

@@ -107,6 +107,21 @@ def test_ctrl_c_ends_one_long_kernel(alarm, threads):
     np.testing.assert_array_equal(short(), want)
 
 
+@pytest.mark.parametrize("in_bands", [False, True])
+def test_ctrl_c_ends_a_tape_of_short_kernels(alarm, in_bands):
+    backend, images = NativeBackend(2, "baseline"), [garbage((1, 300, 300, 16)) for _ in range(3)]
+    with backend.recording() as commands:
+        backend.curve("tanh", *images[:2])
+        backend.curve("tanh", *images[1:])
+        backend.copy(images[2], last := garbage(images[2].shape))
+    pairs = [(commands[0], False), (commands[1], in_bands)] * 5_000 + [(commands[2], False)]
+    tape = backend.tape(pairs, [*images, last])
+    with pytest.raises(KeyboardInterrupt):
+        alarm(signal.default_int_handler)
+        tape([*images, last := garbage(last.shape)])
+    assert (last == GARBAGE).all()
+
+
 @needs_proc
 def test_idle_helpers_sleep_and_a_forked_child_gets_its_own():
     script = """

@@ -1,6 +1,9 @@
 """The C kernels. Arrays are aligned, C-contiguous float32 unless noted, and every size is checked.
 
 "Padded" means to a multiple of 16 along the last axis. Results go to the last array.
+
+The forward kernels return their command, for a tape. Except for `resize`, their `x` may be some of
+the channels of a contiguous array, and so may `out` if there is no residual.
 """
 
 from slimlite._types import Array
@@ -32,7 +35,7 @@ def convolve(
     residual: Array | None,
     out: Array,
     /,
-) -> None:
+) -> object:
     """Convolve: in Winograd tiles of this side if there are transformed weights, else directly.
 
     If the weights are `finite`, the direct method skips inputs that are zero.
@@ -47,26 +50,12 @@ def depthwise(
     residual: Array | None,
     out: Array,
     /,
-) -> None:
+) -> object:
     """Convolve each channel with its own finite weights, given as `[h, w, padded channels]`."""
 
-def max_pool(engine: Engine, axes: Axes, x: Array, out: Array, /) -> None: ...
-def avg_pool(engine: Engine, axes: Axes, x: Array, out: Array, /) -> None: ...
-def max_pool_grad(
-    engine: Engine, axes: Axes, x: Array, y: Array, dy: Array, out: Array, /
-) -> None: ...
-def filter_grad(engine: Engine, axes: Axes, x: Array, dy: Array, parts: Array, /) -> None:
-    """Write `[groups, taps, in, padded out]` parts, whose sum is the gradient."""
-
-def depthwise_filter_grad(engine: Engine, axes: Axes, x: Array, dy: Array, parts: Array, /) -> None:
-    """Write `[groups, taps, 1, padded channels]` float64 parts, whose sum is the gradient."""
-
-def resize(
-    engine: Engine, down: tuple[Array, Array], across: tuple[Array, Array], x: Array, out: Array, /
-) -> None:
-    """Resize, given each axis's int64 indices and their weights, both `[outputs, taps]`."""
-
-def affine(
+def max_pool(engine: Engine, axes: Axes, x: Array, out: Array, /) -> object: ...
+def avg_pool(engine: Engine, axes: Axes, x: Array, out: Array, /) -> object: ...
+def scale(
     engine: Engine,
     period: int,
     center: Array | None,
@@ -74,24 +63,66 @@ def affine(
     finish: Finish,
     x: Array,
     residual: Array | None,
+    out: Array,
+    /,
+) -> object:
+    """Finish `(x - center) * scale`. The padded terms are for `period` values, of whole pixels."""
+
+def gate(engine: Engine, x: Array, factors: Array, out: Array, /) -> object: ...
+def softmax(engine: Engine, x: Array, out: Array, /) -> object: ...
+def mean(engine: Engine, x: Array, centers: Array | None, out: Array, /) -> object: ...
+def resize(
+    engine: Engine, down: tuple[Array, Array], across: tuple[Array, Array], x: Array, out: Array, /
+) -> object:
+    """Resize, given each axis's int64 indices and their weights, both `[outputs, taps]`."""
+
+def make_tape(commands: list[tuple[object, bool]], arrays: list[Array], /) -> object | None:
+    """As `Backend.tape`. The tape keeps the commands' weights, but not their images."""
+
+def replay(tape: object, arrays: list[Array], /) -> bool:
+    """Run a tape, unless the arrays differ in shape, strides or overlap from its first ones."""
+
+def max_pool_grad(
+    engine: Engine, axes: Axes, x: Array, y: Array, dy: Array, out: Array, /
+) -> None: ...
+def filter_grad(engine: Engine, axes: Axes, x: Array, dy: Array, parts: Array, /) -> None:
+    """Write `[groups, taps, in, padded out]` parts, whose sum is the gradient."""
+
+def winograd_filter_grad(
+    engine: Engine, axes: Axes, x: Array, dy: Array, doubts: Array, parts: Array, /
+) -> None:
+    """The same for 3x3, marking in int32 `doubts` the channels and then filters to do directly."""
+
+def depthwise_filter_grad(engine: Engine, axes: Axes, x: Array, dy: Array, parts: Array, /) -> None:
+    """Write `[groups, taps, 1, padded channels]` float64 parts, whose sum is the gradient."""
+
+def affine(
+    engine: Engine,
+    period: int,
+    center: Array,
+    scale: Array,
+    finish: Finish,
+    x: Array,
+    residual: Array | None,
     dy: Array | None,
     dy_scale: Array | None,
-    gate: Array | None,
+    gate: Array | tuple[Array, Array] | None,
     out: Array,
     /,
 ) -> None:
     """Finish `(x - center) * scale + dy * dy_scale`, where the padded terms repeat every `period`.
 
     Here and in `column_sums`, `dy` counts as zero where there is a `gate` that is not positive.
+    A pair `(scale, bias)` stands for the gate `(x - center) * scale + bias`.
     """
 
 def column_sums(
     engine: Engine,
     period: int,
-    center: Array | None,
+    center: Array,
     x: Array,
     dy: Array | None,
-    gate: Array | None,
+    gate: Array | tuple[Array, Array] | None,
     parts: Array,
     /,
 ) -> None:
@@ -101,5 +132,12 @@ def column_sums(
     """
 
 def relu_grad(engine: Engine, dy: Array, y: Array, out: Array, /) -> None: ...
-def curve(engine: Engine, kind: int, x: Array, out: Array, /) -> None:
-    """Apply a sigmoid (0), tanh (1) or ELU (2)."""
+def update(
+    engine: Engine,
+    rule: tuple[int, float, float, float, float],
+    gradient: Array,
+    before: tuple[Array, ...],
+    after: tuple[Array, ...],
+    /,
+) -> None:
+    """Step a variable and its slots by a `Rule` whose kind is a number."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from slimlite._types import Array
 from slimlite.kernels.backend import Activation
+from slimlite.kernels.plain.pointwise import CURVES
 from slimlite.kernels.window import Window
 
 __all__ = [
@@ -21,9 +22,11 @@ __all__ = [
     "finish_of",
     "padded",
     "padded_length",
+    "sliced",
 ]
 
 _PADDING = 16
+_CURVES = {name: number for number, name in enumerate(CURVES, 1)}
 _BOUNDS = {"relu": (0.0, math.inf), "relu6": (0.0, 6.0)}
 
 
@@ -49,12 +52,16 @@ Axes: TypeAlias = tuple[Axis, ...]
 
 
 class Finish(NamedTuple):
-    """After the bias and the residual, negative values get the slope, or else all are clamped."""
+    """After the bias and the residual, negative values get the slope, or else all are clamped.
+
+    Last comes the curve, unless its number is 0.
+    """
 
     bias: Array
     slope: Array | None
     low: float
     high: float
+    curve: int = 0
 
 
 def padded_length(channels: int) -> int:
@@ -76,6 +83,16 @@ def padded(values: Array | float, channels: int) -> Array:
     return result
 
 
+def sliced(x: Array) -> Array:
+    """An image, copied unless it is aligned, and is a dense one or some of the channels of one."""
+    flags = x.flags
+    if flags.c_contiguous and flags.aligned:
+        return x
+    (_, height, width, channels), pitch = x.shape, x.strides[2]
+    even = x.strides == (height * width * pitch, width * pitch, pitch, 4) and pitch >= 4 * channels
+    return x if even and flags.aligned and not pitch % 4 else x.copy()
+
+
 def finish_of(bias: Array | None, activation: Activation, channels: int) -> Finish:
     """The bias and the activation for this many channels."""
     low, high = _BOUNDS.get(activation.kind, (-math.inf, math.inf))
@@ -83,7 +100,13 @@ def finish_of(bias: Array | None, activation: Activation, channels: int) -> Fini
     if activation.kind not in _BOUNDS and activation.slope is not None:
         slope = padded(activation.slope, channels)
     # Adding -0.0 changes no number, whereas 0.0 would change the sign of a zero.
-    return Finish(padded(-0.0 if bias is None else bias, channels), slope, low, high)
+    return Finish(
+        padded(-0.0 if bias is None else bias, channels),
+        slope,
+        low,
+        high,
+        _CURVES.get(activation.kind, 0),
+    )
 
 
 @lru_cache(maxsize=1024)

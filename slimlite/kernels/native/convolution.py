@@ -2,26 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import TypeAlias
 
 import numpy as np
 
 from slimlite._types import Array
 from slimlite.kernels.backend import Prepared
 from slimlite.kernels.native import _kernels
-from slimlite.kernels.native.arguments import Axes, Engine, Finish, axes_of, padded, padded_length
+from slimlite.kernels.native.arguments import (
+    Axes,
+    Engine,
+    Finish,
+    axes_of,
+    padded,
+    padded_length,
+    sliced,
+)
+from slimlite.kernels.native.commands import note
 from slimlite.kernels.tuned.memory import aligned, dense
 from slimlite.kernels.window import Window
 
-__all__ = ["DepthwiseFilters", "Filters", "forward", "winograd_side"]
+__all__ = ["Bound", "DepthwiseFilters", "Filters", "forward", "tile_count", "winograd_side"]
 
 # Costs, in multiplications: to fetch a weight from memory, to make a transformed weight, and to
 # transform one value of a tile on the way in or out.
 _FETCH, _TRANSFORM_WEIGHT, _TRANSFORM_VALUE = 24, 30, 12
 _SHAPES_KEPT = 16
 
+Bound: TypeAlias = Callable[[Array, Array | None, Array], object]
 
-def _tiles(length: int, rate: int, side: int) -> int:
+
+def tile_count(length: int, rate: int, side: int) -> int:
+    """Winograd's tiles along an axis of the output."""
     stretches, rest = divmod(length, side * rate)
     return stretches * rate + min(rest, rate)
 
@@ -44,7 +58,9 @@ def winograd_side(axes: Axes, channels: int, shape: tuple[int, ...], reused: boo
     # Transformed weights take memory, so they must save a good part of the time.
     costs = {0: 0.8 * 9 * weights * max(batch * height * width, _FETCH)}
     for side in (2, 4):
-        tiles = batch * _tiles(height, axes[0].rate, side) * _tiles(width, axes[1].rate, side)
+        tiles = (
+            batch * tile_count(height, axes[0].rate, side) * tile_count(width, axes[1].rate, side)
+        )
         each_weight = max(tiles, _FETCH) + (0 if reused else _TRANSFORM_WEIGHT)
         costs[side] = (side + 2) ** 2 * (weights * each_weight + tiles * values * _TRANSFORM_VALUE)
     return min(costs, key=costs.__getitem__)
@@ -54,16 +70,18 @@ class Filters:
     """Packed `[h, w, in, out]` weights. Winograd's forms are derived from them on first use."""
 
     def __init__(self, engine: Engine, weights: Array, reused: bool) -> None:
-        self._engine, self._reused = engine, reused
         self._channels, self._filters = weights.shape[2:]
+        if engine.instruction_set == "avx512" and 3 < self._filters <= 8:
+            engine = engine._replace(instruction_set="avx2")  # Wider vectors would be half empty.
+        self._engine, self._reused = engine, reused
         self._packed = aligned((*weights.shape[:3], padded_length(self._filters)))
         self._transformed: dict[int, Array | None] = {0: None}
         self.finite = _kernels.pack(
             engine, weights if weights.flags.aligned else weights.copy(), self._packed
         )
 
-    def bind(self, axes: Axes, finish: Finish, shape: tuple[int, ...]) -> Prepared:
-        """The kernel for dense arguments and an output of this shape."""
+    def bind(self, axes: Axes, finish: Finish, shape: tuple[int, ...]) -> Bound:
+        """The kernel for an output of this shape. It returns its command."""
         engine, packed = self._engine, self._packed
         side = winograd_side(axes, self._channels, shape, self._reused) if self.finite else 0
         if side not in self._transformed:
@@ -85,8 +103,8 @@ class DepthwiseFilters:
         self._weights[...] = padded(weights, channels)
         self.finite = bool(np.isfinite(self._weights).all())
 
-    def bind(self, axes: Axes, finish: Finish, shape: tuple[int, ...]) -> Prepared:
-        """The kernel for dense arguments and an output of this shape."""
+    def bind(self, axes: Axes, finish: Finish, shape: tuple[int, ...]) -> Bound:
+        """The kernel for an output of this shape. It returns its command."""
         kernel = partial(_kernels.depthwise, self._engine, axes, self._weights, finish)
         multiplier = self._multiplier
         if multiplier == 1:
@@ -96,7 +114,7 @@ class DepthwiseFilters:
 
 def forward(filters: Filters | DepthwiseFilters, window: Window, finish: Finish) -> Prepared:
     """The kernel that slides these filters over its input."""
-    bound: dict[tuple[int, ...], Prepared] = {}
+    bound: dict[tuple[int, ...], Bound] = {}
 
     def kernel(x: Array, residual: Array | None, out: Array) -> None:
         shape = x.shape
@@ -105,6 +123,6 @@ def forward(filters: Filters | DepthwiseFilters, window: Window, finish: Finish)
             if len(bound) >= _SHAPES_KEPT:
                 bound.clear()
             call = bound[shape] = filters.bind(axes_of(window, shape[1:3]), finish, out.shape)
-        call(dense(x), None if residual is None else dense(residual), out)
+        note(call(sliced(x), None if residual is None else dense(residual), out))
 
     return kernel

@@ -12,7 +12,8 @@ from functools import lru_cache
 from itertools import product
 
 from slimlite._types import Array
-from slimlite.kernels.native.arguments import Axes, Axis, Finish
+from slimlite.kernels.native.arguments import Axes, Axis, Finish, sliced
+from slimlite.kernels.native.commands import note
 from slimlite.kernels.native.convolution import DepthwiseFilters, Filters
 from slimlite.kernels.tuned.memory import dense
 from slimlite.kernels.window import Window
@@ -69,6 +70,6 @@ class Transposed:
         self.finite = all(phase.finite for phase in self._phases)
 
     def __call__(self, x: Array, residual: Array | None, out: Array) -> None:
-        x, residual = dense(x), None if residual is None else dense(residual)
+        x, residual = sliced(x), None if residual is None else dense(residual)
         for phase, axes in zip(self._phases, _all_axes(self._window, out.shape[1:3])):
-            phase.bind(axes, self._finish, out.shape)(x, residual, out)
+            note(phase.bind(axes, self._finish, out.shape)(x, residual, out))

@@ -11,11 +11,12 @@ from slimlite._types import Array
 __all__ = ["CURVES", "log_softmax", "softmax"]
 
 CURVES: dict[str, Callable[[Array], Array]] = {
-    "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
-    "Tanh": np.tanh,
-    "Elu": lambda x: np.where(x < 0, np.expm1(x), x),
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "tanh": np.tanh,
+    "elu": lambda x: np.where(x < 0, np.expm1(x), x),
+    "swish": lambda x: x * (1 / (1 + np.exp(-x))),
 }
-"""By op type. The C kernel numbers them in this order."""
+"""The C kernels number them in this order, from 1."""
 
 
 def _shifted(logits: Array, axis: int) -> Array:

@@ -146,6 +146,7 @@ class TunedBackend(Backend):
         epsilon: float,
         relu_output: Array | None,
         out: Array,
+        offset: Array | None = None,
     ) -> tuple[Array, Array]:
         arguments = (dy, x, scale, moments, epsilon, relu_output, out)
         with np.errstate(all="ignore"):

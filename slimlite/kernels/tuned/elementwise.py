@@ -11,6 +11,7 @@ import numpy as np
 from slimlite._types import Array
 from slimlite.kernels.backend import Activation
 from slimlite.kernels.tuned.memory import FLOAT, dense, scratch
+from slimlite.kernels.tuned.pointwise import CURVES
 from slimlite.kernels.tuned.threads import for_each
 from slimlite.kernels.tuned.tiles import CACHE, cuts, threads_for
 
@@ -96,6 +97,12 @@ class Epilogue:
             relu(flat if source is None else source.ravel(), flat)
             if kind == "relu6":
                 _SIX.apply(np.minimum, flat, flat)
+            return
+        if kind in CURVES:
+            if source is None:
+                source = scratch("patch", flat.shape)
+                source[...] = flat
+            CURVES[kind](source.ravel(), out=flat)
             return
         if source is not None:
             y[...] = source

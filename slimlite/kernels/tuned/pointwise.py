@@ -42,6 +42,11 @@ def _sigmoid(x: Array, out: Array) -> None:
     np.divide(1, out, out=out)
 
 
+def _swish(x: Array, out: Array) -> None:
+    _sigmoid(x, out)
+    out *= x
+
+
 def _elu(x: Array, out: Array) -> None:
     # As in TensorFlow, exp less one: NumPy vectorizes expm1 on few CPUs.
     np.exp(np.minimum(x, 0, out=out), out=out)
@@ -49,7 +54,12 @@ def _elu(x: Array, out: Array) -> None:
     out += np.maximum(x, 0)
 
 
-CURVES: dict[str, Callable[..., object]] = {"Sigmoid": _sigmoid, "Tanh": np.tanh, "Elu": _elu}
+CURVES: dict[str, Callable[..., object]] = {
+    "sigmoid": _sigmoid,
+    "tanh": np.tanh,
+    "elu": _elu,
+    "swish": _swish,
+}
 
 
 def select(mask: Array, yes: Array, no: Array, out: Array) -> None:

@@ -129,7 +129,7 @@ class Elu(Op):
     accepts = "f"
 
     def compute(self, x: Array) -> Array:
-        return pointwise.CURVES["Elu"](x)
+        return pointwise.CURVES["elu"](x)
 
     @staticmethod
     def backward(dy: Tensor, y: Tensor) -> Tensor:

@@ -11,22 +11,26 @@ import math
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import cast
 
 from slimlite._types import Array
 from slimlite.errors import OpError
 from slimlite.graph.folding import is_partial, known_outputs
 from slimlite.graph.sizes import defined
+from slimlite.kernels.backend import Backend
 from slimlite.runtime.collector import collector_paused
-from slimlite.runtime.execution.memory import Buffer, lay_out, lifetimes
+from slimlite.runtime.execution.memory import lifetimes
+from slimlite.runtime.execution.placing import place_buffers
 from slimlite.runtime.execution.steps import Step, buffer_for, size_inputs
-from slimlite.runtime.fused.base import Fused
+from slimlite.runtime.execution.stretches import Course
+from slimlite.runtime.fused.base import Fused, Shape, Shapes
 from slimlite.runtime.nodes import Actual, Node, Values
 from slimlite.runtime.program import Program
 
 __all__ = ["Binder", "Stage"]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, eq=False)
 class Stage:
     """Some nodes of a program, bound to the shapes of the slots that they read.
 
@@ -35,6 +39,8 @@ class Stage:
         constants: The values that follow from their shapes, whose nodes need not run.
         size: The bytes that the steps' buffers take.
         end: The place in the program of the first node that it leaves out.
+        course: Its steps, with a tape in the place of those that one can repeat; once recorded.
+        has_run: It has run with the weights that it has now, so it is likely to again.
     """
 
     reads: tuple[int, ...]
@@ -42,13 +48,15 @@ class Stage:
     steps: list[Step]
     size: int
     end: int
+    course: Course | None = None
+    has_run: bool = False
 
 
 class Binder:
     """Binds the stages of one program."""
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, backend: Backend) -> None:
+        self.program, self.backend = program, backend
         fetched = dict.fromkeys(program.fetches, math.inf)
         self.lifetimes = {**lifetimes(program.nodes, fetched), **fetched}
         self.last_read: dict[int, float] = {
@@ -64,11 +72,13 @@ class Binder:
         stage, nodes, end = _Draft(self, values), self.program.nodes, start
         while end < len(nodes) and stage.add(nodes[end], end, may_stop=end > start):
             end += 1
-        size = self._place_buffers(stage.steps, end)
+        last = self._last_steps(stage.steps, end)
+        size = place_buffers(stage.steps, stage.shapes, last, self.backend)
         self._note_releases(stage.steps)
         return Stage(tuple(stage.reads), stage.constants, stage.steps, size, end)
 
-    def _place_buffers(self, steps: list[Step], end: int) -> int:
+    def _last_steps(self, steps: list[Step], end: int) -> Mapping[int, float]:
+        """The last step that needs each slot's memory."""
         made = (slot for step in steps for slot in step.node.outputs)
         # Whatever a later stage needs stays until the end of this one, and so of the run.
         later = {
@@ -76,18 +86,7 @@ class Binder:
             for slot in made
             if (until := self.lifetimes.get(slot, -1)) >= end
         }
-        last = ChainMap(lifetimes([step.node for step in steps], later), later)
-        placed, buffers = [], []
-        for place, step in enumerate(steps):
-            op = step.node.definition
-            if step.buffer is not None and isinstance(op, Fused):
-                if (until := last.get(op.result, place)) < math.inf:
-                    placed.append(step)
-                    buffers.append(Buffer(4 * math.prod(step.buffer), place, until))
-        offsets, size = lay_out(buffers)
-        for step, offset in zip(placed, offsets):
-            step.offset = offset
-        return size
+        return ChainMap(lifetimes([step.node for step in steps], later), later)
 
     def _note_releases(self, steps: list[Step]) -> None:
         program, last = self.program, {}
@@ -98,11 +97,9 @@ class Binder:
         for slot, index in last.items():
             # A stage may be left early, and then the nodes that it folded run after all.
             index = max(index, bisect.bisect_left(places, self.last_read.get(slot, -1)))
-            if (
-                index < len(steps)
-                and program.constants[slot] is None
-                and slot not in program.variables
-            ):
+            # A variable's old array is let go, so that the next one to be updated can reuse it.
+            lasts = slot in program.variables and program.variables[slot] not in program.written
+            if index < len(steps) and program.constants[slot] is None and not lasts:
                 steps[index].release.append(slot)
 
 
@@ -110,11 +107,12 @@ class _Draft:
     """A stage in the making."""
 
     def __init__(self, binder: Binder, values: Values) -> None:
-        self._program, self._values = binder.program, values
+        self._program, self._backend, self._values = binder.program, binder.backend, values
         self._known: dict[int, Actual] = {}
         self.reads: list[int] = []
         self.constants: dict[int, Array] = {}
         self.steps: list[Step] = []
+        self.shapes: dict[int, Shape] = {}  # Of the slots that fused kernels touch.
 
     def _actual(self, slot: int) -> Actual:
         if slot not in self._known:
@@ -143,11 +141,12 @@ class _Draft:
                 return False
             self._known.update(dict.fromkeys(node.outputs, Actual(None)))
             self.steps.append(Step(node, place))
-        elif (buffer := buffer_for(op, sizes)) is None:
+        elif (buffer := buffer_for(op, sizes, self._backend)) is None:
             for part in op.fallback:
                 self.add(part, place)
         else:
             self._known.update((slot, Actual(sizes[slot])) for slot in node.outputs)
+            self.shapes.update(cast(Shapes, sizes))
             self.steps.append(Step(node, place, checked=True, buffer=buffer))
         return True
 

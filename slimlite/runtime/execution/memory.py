@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import bisect
 import heapq
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -92,14 +91,14 @@ class Arena:
         self._run = 0
 
     def block(self, stage: int, size: int) -> Array:
-        """Aligned bytes, at least so many."""
+        """So many aligned bytes."""
         memory, filled = self._blocks.pop(stage, (None, 0))
         if memory is None or len(memory) < size:
             del memory  # Before there is a larger one.
             whole = np.empty(size + _ALIGNMENT, np.uint8)
             memory = whole[-whole.ctypes.data % _ALIGNMENT :][:size]
         self._blocks[stage] = memory, self._run if 2 * size >= len(memory) else filled
-        return memory
+        return memory if len(memory) == size else memory[:size]
 
     def finish_run(self) -> None:
         """Give back blocks that have been much larger than recent runs needed."""
@@ -115,13 +114,14 @@ class Arenas:
     def __init__(self) -> None:
         self._idle: list[Arena] = []
 
-    @contextmanager
-    def borrowed(self) -> Iterator[Arena]:
+    def take(self) -> Arena:
         """An arena that no other run is using."""
         try:
-            arena = self._idle.pop()
+            return self._idle.pop()
         except IndexError:
-            arena = Arena()
-        yield arena
+            return Arena()
+
+    def give_back(self, arena: Arena) -> None:
+        """Keep the arena of a run that has succeeded."""
         arena.finish_run()
         self._idle.append(arena)

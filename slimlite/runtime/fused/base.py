@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from slimlite._types import Array
 from slimlite.graph import Definition
 from slimlite.graph.sizes import Sizes
 from slimlite.kernels.backend import Backend
 from slimlite.runtime.nodes import Actual, Node, Values
+from slimlite.runtime.store import Cell
 
-__all__ = ["Fused", "Shape", "Shapes"]
+__all__ = ["Band", "Fused", "Shape", "Shapes"]
 
 Shape = tuple[int, ...]
 Shapes = Mapping[int, Shape]
 """The shape of each slot that a group of nodes touches."""
+
+
+class Band(NamedTuple):
+    """What it takes for a kernel to give a band of its result's rows.
+
+    Attributes:
+        image: The slot of which it then needs only a band too, if there is one.
+        span: The rows of that which one row of the result needs.
+        weights: The floats that it reads again for each band.
+    """
+
+    image: int | None
+    span: int = 1
+    weights: int = 0
 
 
 class Fused(Definition):
@@ -25,12 +41,21 @@ class Fused(Definition):
         fallback: What to run in its place, for inputs that it does not fit.
         layout: "NHWC", "NCHW", or "NC" for matrices. The backend sees all three as NHWC.
         retained: The input slots whose arrays it keeps from run to run.
+        cells: The variables behind those.
+        repeats: For the same shapes and retained arrays, it asks the same of the backend and does
+            nothing else. So a tape can take its place.
+        reads_slices: The input slots that may be some channels of a larger array, at no cost.
+        writes_slices: Its result may be so too.
         is_heavy: It is worth binding anew for, when its shapes are first known during a run.
     """
 
     several = True
     keeps_inputs = False
     retained: Sequence[int] = ()
+    cells: Sequence[Cell] = ()
+    repeats = False
+    reads_slices: Sequence[int] = ()
+    writes_slices = False
     is_heavy = True
 
     def __init__(self, parts: list[Node], layout: str) -> None:
@@ -98,6 +123,18 @@ class Fused(Definition):
     def fits(self, shapes: Shapes) -> bool:
         """Whether it can do the work for these shapes."""
         return True
+
+    def pays(self, shapes: Shapes, native: bool) -> bool:
+        """Whether it is quicker than its fallback, on the native backend or on another."""
+        return True
+
+    def overwrites(self, shapes: Shapes) -> int | None:
+        """An input slot whose memory the native kernel can put its result in, if there is one."""
+        return None
+
+    def band(self, shapes: Shapes) -> Band | None:
+        """How the native kernel gives a band of rows, if it can."""
+        return None
 
     def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
         """Fill `out`, and the slots of any other results. Return False if it cannot after all."""

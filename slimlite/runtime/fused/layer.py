@@ -12,19 +12,27 @@ import numpy as np
 
 from slimlite._types import Array
 from slimlite.graph.definition import fields_of
-from slimlite.kernels.backend import Activation, Backend, Prepared
+from slimlite.kernels.backend import Activation, Backend, Kind, Prepared
 from slimlite.kernels.window import Pads, Window
-from slimlite.ops.arithmetic.elementwise import Mul, Sub
+from slimlite.ops.arithmetic.elementwise import Mul, Sigmoid, Sub, Tanh
 from slimlite.ops.matrices.products import MatMul
-from slimlite.ops.neural.activations import Relu, Relu6
+from slimlite.ops.neural.activations import Elu, Relu, Relu6
 from slimlite.ops.neural.convolution import Conv, ConvBackpropInput
 from slimlite.ops.neural.normalization import FusedBatchNormV3
-from slimlite.runtime.fused.base import Fused, Shapes
+from slimlite.runtime.fused.base import Band, Fused, Shapes
 from slimlite.runtime.nodes import Node, Values
 from slimlite.runtime.store import Cell, Store
 
 __all__ = ["Chain", "Layer"]
 
+_NAMED: dict[tuple[type, ...], Kind] = {
+    (Relu,): "relu",
+    (Relu6,): "relu6",
+    (Sigmoid,): "sigmoid",
+    (Tanh,): "tanh",
+    (Elu,): "elu",
+    (Sigmoid, Mul): "swish",
+}
 _LARGEST_SCALE = 2.0**40
 _POINTWISE = Window((1, 1), (1, 1), (1, 1), "VALID")
 _SMALLEST_PRODUCT = 2**20  # Below this many multiply-adds, NumPy's own product is quicker.
@@ -37,7 +45,8 @@ class Chain:
 
     Attributes:
         affine: Nodes that scale or shift each channel. Each takes the result of the one before.
-        activation: A ReLU6, or nodes that together are linear on each side of zero.
+        activation: A ReLU6, a curve, the two nodes of a swish, or nodes that together are linear
+            on each side of zero.
     """
 
     x: int
@@ -98,7 +107,10 @@ class Layer(Fused):
         self.parameters = chain.parameters()
         self.retained = () if cells is None else self.parameters
         self.views, self.is_heavy = False, chain.linear is not None
-        self._cells = cells
+        self.cells, self.repeats = cells or (), cells is not None
+        if chain.layout == "NHWC":
+            self.reads_slices = [chain.x] * (chain.x != chain.residual)
+            self.writes_slices = chain.residual is None
         self._shared = store.packed
         self._packed: _Packed | None = None
 
@@ -111,10 +123,35 @@ class Layer(Fused):
             return 0 not in result
         x, weights = shapes[chain.x], shapes[self.parameters[0]]
         if self.layout == "NC":
-            worthwhile = self._cells is not None or result[0] >= _FEWEST_ROWS
-            return bool(worthwhile and math.prod(x) * result[1] >= _SMALLEST_PRODUCT)
+            return 0 not in x + weights
         unconvolved = result if chain.linear.kind is ConvBackpropInput else x
         return bool(unconvolved[self.layout.index("C")] == weights[2] and 0 not in weights)
+
+    def pays(self, shapes: Shapes, native: bool) -> bool:
+        if self.layout != "NC" or (native and self.repeats):
+            return True
+        rows, columns = shapes[self.result]
+        products = math.prod(shapes[self.chain.x]) * columns
+        return (self.repeats or rows >= _FEWEST_ROWS) and products >= _SMALLEST_PRODUCT
+
+    def overwrites(self, shapes: Shapes) -> int | None:
+        chain = self.chain
+        # Winograd's method may finish an output twice, and would then add to its own result.
+        pointwise = chain.linear is None or shapes[self.parameters[0]][:2] == (1, 1)
+        return chain.residual if pointwise and chain.residual != chain.x else None
+
+    def band(self, shapes: Shapes) -> Band | None:
+        chain, op = self.chain, self.chain.linear and self.chain.linear.definition
+        if not (self.repeats and chain.x in self.reads_slices) or isinstance(op, ConvBackpropInput):
+            return None
+        if not isinstance(op, Conv):
+            return Band(chain.x)
+        weights = shapes[self.parameters[0]]
+        window = op.window(weights[:2])
+        if not op.depthwise and (window.size, window.stride) == ((3, 3), (1, 1)):
+            # Winograd's weights are larger, and its tiles need too many rows to take them in bands.
+            return Band(None, weights=4 * math.prod(weights))
+        return Band(chain.x, window.span(0), math.prod(weights))
 
     def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
         kernel = self._kernel(backend, values, out.shape[-1])
@@ -129,7 +166,7 @@ class Layer(Fused):
         return True
 
     def _kernel(self, backend: Backend, values: Values, channels: int) -> Prepared | None:
-        if self._cells is None:
+        if not self.repeats:
             return self._prepare(backend, values, channels)
         sources = [values[slot] for slot in self.parameters]
         state = self._packed and self._packed.state
@@ -144,7 +181,7 @@ class Layer(Fused):
         state = shared and shared.state
         kernel: Prepared | None = state[1] if state else self._prepare(backend, values, channels)
         self._packed = self._shared[key] = packed = _Packed(sources, kernel)
-        for cell in self._cells:
+        for cell in self.cells:
             cell.watch(packed)
         return kernel
 
@@ -178,7 +215,7 @@ class Layer(Fused):
             ):  # The weights might overflow, or it is NaN.
                 return None
             weights = weights * scale.reshape(per_output)
-        return prepare(weights, window, bias, activation, self._cells is not None)
+        return prepare(weights, window, bias, activation, self.repeats)
 
 
 def _per_channel(terms: Sequence[Array | None], channels: int) -> list[Array | None]:
@@ -233,13 +270,13 @@ def _activation(
 ) -> Activation | None:
     """The activation that the nodes compute, or None if the backend has none like it.
 
-    They are linear on each side of zero, so their values at 1 and -1 say everything. That
+    Most are linear on each side of zero, so their values at 1 and -1 say everything. That
     recognizes PReLU and leaky ReLU however they are spelt.
     """
     if not nodes:
         return Activation()
-    if len(nodes) == 1 and nodes[0].kind in (Relu, Relu6):
-        return Activation("relu" if nodes[0].kind is Relu else "relu6")
+    if kind := _NAMED.get(tuple(node.kind for node in nodes)):
+        return Activation(kind)
     probe = np.array([[1], [-1]], np.float32)
     found = {s: values[s].ravel() for node in nodes for s in node.inputs if s in parameters}
     for node in nodes:

@@ -11,7 +11,7 @@ from slimlite.ops.arithmetic import elementwise as e
 from slimlite.ops.arrays.selection import Select, SelectV2
 from slimlite.ops.matrices.products import MatMul
 from slimlite.ops.neural import activations as a
-from slimlite.runtime.fused.base import Fused, Shapes
+from slimlite.runtime.fused.base import Band, Fused, Shapes
 from slimlite.runtime.nodes import Node, Values
 
 __all__ = ["Pointwise", "suits"]
@@ -70,7 +70,7 @@ _ARITHMETIC: list[type] = [
     *(e.RealDiv, e.Rsqrt, e.Sin, e.Sqrt, e.Square, e.SquaredDifference, e.Sub),
     *(a.LeakyRelu, a.LeakyReluGrad, a.Relu, a.Relu6, a.Relu6Grad, a.Selu, a.Softplus),
 ]
-_CURVES: dict[type, str] = {e.Sigmoid: "Sigmoid", e.Tanh: "Tanh", a.Elu: "Elu"}
+_CURVES: dict[type, str] = {e.Sigmoid: "sigmoid", e.Tanh: "tanh", a.Elu: "elu"}
 
 _CALLS: dict[type, _Call] = {
     **dict.fromkeys(_ARITHMETIC, _arithmetic),
@@ -83,10 +83,14 @@ _CALLS: dict[type, _Call] = {
 }
 
 
-def suits(node: Node, sizes: Sizes) -> bool:
+_TAPED = {*_CURVES, a.Softmax}
+
+
+def suits(node: Node, sizes: Sizes, on_tape: bool) -> bool:
     """Whether `Pointwise` may be the quicker way to a result of these sizes."""
     size = count(sizes)
-    return node.kind in _CALLS and sizes != () and (size is None or size >= _SMALLEST)
+    worthwhile = size is None or size >= _SMALLEST or (on_tape and node.kind in _TAPED)
+    return node.kind in _CALLS and sizes != () and worthwhile
 
 
 class Pointwise(Fused):
@@ -97,10 +101,17 @@ class Pointwise(Fused):
     def __init__(self, node: Node) -> None:
         super().__init__([node], "NHWC")
         self._call = _CALLS[node.kind]
-        self.views = False
+        self.views, self.repeats = False, node.kind in _TAPED
 
-    def fits(self, shapes: Shapes) -> bool:
-        return suits(self.parts[0], shapes[self.result])
+    def pays(self, shapes: Shapes, native: bool) -> bool:
+        return suits(self.parts[0], shapes[self.result], native)
+
+    def overwrites(self, shapes: Shapes) -> int | None:
+        return self.parts[0].inputs[0] if self.parts[0].kind is a.ReluGrad else None
+
+    def band(self, shapes: Shapes) -> Band | None:
+        is_image = self.repeats and len(shapes[self.result]) == 4
+        return Band(self.parts[0].inputs[0]) if is_image else None
 
     def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
         (node,) = self.parts

@@ -9,7 +9,7 @@ from slimlite.ops.neural.convolution import ConvBackpropFilter, ConvBackpropInpu
 from slimlite.ops.neural.pooling import AvgPool, AvgPoolGrad, MaxPool, MaxPoolGrad
 from slimlite.ops.neural.windows import Sliding
 from slimlite.ops.vision.resize import Resize
-from slimlite.runtime.fused.base import Fused, Shape, Shapes
+from slimlite.runtime.fused.base import Band, Fused, Shape, Shapes
 from slimlite.runtime.nodes import Node, Values
 
 __all__ = ["Single", "image_inputs"]
@@ -39,6 +39,9 @@ class Single(Fused):
         super().__init__([node], op.data_format if isinstance(op, Sliding) else "NHWC")
         self._images = image_inputs(op)
         self._gives_weights = node.kind is ConvBackpropFilter
+        self.repeats = node.kind in (AvgPool, MaxPool, Resize)
+        if self.layout == "NHWC" and node.kind in (AvgPool, MaxPool):
+            self.reads_slices, self.writes_slices = node.inputs[:1], True
 
     def outward(self, out: Array) -> Array:
         return out if self._gives_weights else super().outward(out)
@@ -49,6 +52,12 @@ class Single(Fused):
     def fits(self, shapes: Shapes) -> bool:
         channels = shapes[self.parts[0].inputs[0]][self.layout.index("C") :][:1]
         return not self._gives_weights or channels == shapes[self.result][2:3]  # Not grouped.
+
+    def band(self, shapes: Shapes) -> Band | None:
+        (node,) = self.parts
+        if isinstance(op := node.definition, AvgPool | MaxPool) and self.writes_slices:
+            return Band(node.inputs[0], op.pool_window.size[0])
+        return Band(None) if node.kind is Resize else None
 
     def __call__(self, backend: Backend, values: Values, out: Array) -> bool:
         (node,) = self.parts

@@ -23,12 +23,14 @@ from slimlite.ops.arithmetic.elementwise import (
     Minimum,
     Mul,
     Neg,
+    Sigmoid,
     Sub,
+    Tanh,
 )
 from slimlite.ops.arrays.padding import Pad
 from slimlite.ops.core.sources import Cast
 from slimlite.ops.matrices.products import MatMul
-from slimlite.ops.neural.activations import BiasAdd, LeakyRelu, Relu, Relu6
+from slimlite.ops.neural.activations import BiasAdd, Elu, LeakyRelu, Relu, Relu6
 from slimlite.ops.neural.convolution import Conv, ConvBackpropInput
 from slimlite.ops.neural.normalization import FusedBatchNormV3
 from slimlite.ops.neural.windows import Sliding
@@ -47,8 +49,8 @@ _FORGIVING = {
     *_BENDS,
     *_STRAIGHT,
     elementwise.Square,
-    elementwise.Sigmoid,
-    elementwise.Tanh,
+    Sigmoid,
+    Tanh,
     elementwise.Exp,
     elementwise.SquaredDifference,
     elementwise.RealDiv,
@@ -93,6 +95,9 @@ class _Layers(Matcher):
             return None
         chain = Chain(x, layout)
         self._extend(chain, node)
+        is_gate = chain.nodes == [node] and node.kind is Mul and self.stable.isdisjoint(node.inputs)
+        if is_gate and all(self.is_float32(slot, 4) for slot in node.inputs):
+            return None  # Its own kernel needs no preparing.
         return self._as_layer(chain) if chain.nodes else None
 
     def _as_layer(self, chain: Chain) -> Layer:
@@ -139,7 +144,9 @@ class _Layers(Matcher):
                 chain.residual = other
                 chain.nodes.append(node)
                 node = self.only_reader(chain.end, guard)
-        if node is not None and (node.kind is Relu6 or (node is first and node.kind in _BENDS)):
+        if curve := self._curve(chain, node, guard):
+            chain.activation = curve
+        elif node is not None and (node.kind is Relu6 or (node is first and node.kind in _BENDS)):
             chain.activation = [node] if len(node.inputs) == 1 else []
         elif chain.nodes:
             chain.activation = self._bent_line(chain, guard)
@@ -200,6 +207,20 @@ class _Layers(Matcher):
         return slot != chain.x and (slot in self.stable or weights not in self.stable)
 
     # Activations
+
+    def _curve(self, chain: Chain, node: Node | None, guard: object) -> list[Node]:
+        """The nodes of a curve after the chain, or of a swish that begins it with `node`."""
+        if chain.nodes and node is not None:
+            return [node] if node.kind in (Sigmoid, Tanh, Elu) else []
+        readers = self.readers[chain.end]
+        first = node or next((each for each in readers if each.kind is Sigmoid), None)
+        if first is None or first.kind is not Sigmoid or not self.is_free(first, guard):
+            return []
+        second = self.only_reader(first.outputs[0], guard)
+        if second is None or second.kind is not Mul or chain.end not in second.inputs:
+            return []
+        alone = not chain.nodes or (len(readers) == 2 and chain.end not in self.fetched)
+        return [first, second] if alone else []
 
     def _bent_line(self, chain: Chain, guard: object) -> list[Node]:
         """The fewest nodes after the chain that have one result and bend a line at zero."""

@@ -75,17 +75,22 @@ ACTIVATIONS = {
     "prelu": lambda x, a: math.maximum(x, 0.0) + a * math.minimum(x, 0.0),
     "prelu with abs": lambda x, a: nn.relu(x) + a * (x - abs(x)) * 0.5,
     "prelu with two relus": lambda x, a: nn.relu(x) - a * nn.relu(-x),
+    "tanh": lambda x, a: math.tanh(x),
+    "sigmoid": lambda x, a: math.sigmoid(x),
+    "elu": lambda x, a: nn.elu(x),
+    "swish": lambda x, a: x * math.sigmoid(x),
+    "swish the other way": lambda x, a: math.sigmoid(x) * x,
 }
 UNFUSABLE = [
     lambda x, a: x,
-    lambda x, a: math.tanh(x),
-    lambda x, a: x * math.sigmoid(x),
     lambda x, a: nn.elu(nn.softmax(x) - 0.1),
     lambda x, a: math.minimum(x, 0.0),
     lambda x, a: math.maximum(x, a * x),
     lambda x, a: x * nn.relu(x),
     lambda x, a: 1.0 - x / (a * a + 1.0),
     lambda x, a: x + x,
+    lambda x, a: x * math.sigmoid(x) + x,
+    lambda x, a: a * math.sigmoid(x),
 ]
 
 
@@ -198,7 +203,7 @@ def test_a_residual_unit_is_one_step_until_an_inner_tensor_is_fetched(image):
     branch = slim.conv2d(padded, 4, 3, padding="VALID", activation_fn=None, **FROZEN)
     y, session = nn.relu(x + branch), sessions(np.random.default_rng(0))[0]
     assert steps(session, y, feeds) == ["Pad+Conv2D+FusedBatchNormV3+AddV2+Relu"]
-    assert steps(session, [y, branch], feeds) == ["Pad+Conv2D+FusedBatchNormV3", "Add+Relu"]
+    assert steps(session, [y, branch], feeds) == ["Pad+Conv2D+FusedBatchNormV3", "AddV2+Relu"]
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)

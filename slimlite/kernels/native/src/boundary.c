@@ -10,6 +10,7 @@ const Kernels *const *supported_kernels(void) {
 #ifdef __x86_64__
     static const Kernels *const all[] = {&avx512_kernels, &avx2_kernels, &baseline_kernels, NULL};
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return all + 2;
+    if (!__builtin_cpu_supports("bmi")) return all + 2;
     if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512dq")) return all + 1;
 #else
     static const Kernels *const all[] = {&baseline_kernels, NULL};
@@ -31,7 +32,7 @@ bool require(Call *call, bool condition, const char *message) {
     return !call->failed;
 }
 
-static bool unpack(Call *call, PyObject *tuple, const char *name, const char *format, ...) {
+bool unpack(Call *call, PyObject *tuple, const char *name, const char *format, ...) {
     if (!PyTuple_Check(tuple)) fail(call, PyExc_TypeError, "%s must be a tuple", name);
     if (call->failed) return false;
     va_list arguments;
@@ -68,18 +69,23 @@ static bool interrupted(Run *run) {
     return raised;
 }
 
+void call_begin(Call *call, i64 threads) {
+    call->kernels = NULL;
+    call->run = (Run){threads, interrupted};
+    call->failed = false;
+    call->held = call->images = 0;
+}
+
 void call_open(Call *call, PyObject *engine) {
     const char *name;
     long long threads;
-    call->kernels = NULL;
-    call->failed = false;
-    call->held = 0;
+    call_begin(call, 1);
     if (!unpack(call, engine, "engine", "sL", &name, &threads)) return;
     for (const Kernels *const *each = supported_kernels(); *each; each++)
         if (!strcmp((*each)->name, name)) call->kernels = *each;
     if (!call->kernels) fail(call, PyExc_ValueError, "this CPU has no instruction set '%s'", name);
     require(call, threads > 0, "the thread count must be positive");
-    call->run = (Run){min(threads, MAX_THREADS), interrupted, NULL, RUN_OK};
+    call->run.threads = min(threads, MAX_THREADS);
 }
 
 bool call_start(Call *call) {
@@ -95,6 +101,25 @@ PyObject *call_close(Call *call) {
     Py_RETURN_NONE;
 }
 
+PyObject *call_answer(Call *call, bool value) {
+    PyObject *none = call_close(call);
+    Py_XDECREF(none);
+    return none ? PyBool_FromLong(value) : NULL;
+}
+
+/* The floats from pixel to pixel, if an image's channels are dense and its pixels evenly spaced. */
+static i64 pitch_of(const Array *image) {
+    i64 pitch = 0, pixels = 1;
+    if (image->shape[3] > 1 && image->strides[3] != 1) return 0;
+    for (int axis = 2; axis >= 0; pixels *= image->shape[axis--]) {
+        if (image->shape[axis] < 2) continue;
+        if (pixels == 1) pitch = image->strides[axis];
+        if ((double)pitch * pixels > LARGEST || pitch < image->shape[3]) return 0;
+        if (image->strides[axis] != pitch * pixels) return 0;
+    }
+    return pitch;
+}
+
 Array borrow(Call *call, PyObject *object, const char *name, int flags) {
     Array array = {0};
     if (call->failed || (object == Py_None && flags & OPTIONAL)) return array;
@@ -103,24 +128,30 @@ Array borrow(Call *call, PyObject *object, const char *name, int flags) {
         call->failed = true;
         return array;
     }
-    call->held++;
+    call->images |= (flags & IMAGE ? 1u : 0) << call->held++;
 
-    const char *type = flags & DOUBLES ? "float64" : flags & INDICES ? "int64" : "float32";
-    const char *codes = flags & DOUBLES ? "d" : flags & INDICES ? "lq" : "f";
+    const char *type = flags & DOUBLES   ? "float64"
+                       : flags & INDICES ? "int64"
+                       : flags & FLAGS   ? "int32"
+                                         : "float32";
+    const char *codes = flags & DOUBLES ? "d" : flags & INDICES ? "lq" : flags & FLAGS ? "i" : "f";
     const char *format = view->format + (view->format[0] == '=' || view->format[0] == '@');
     i64 item = flags & (DOUBLES | INDICES) ? 8 : 4;
     if (view->itemsize != item || strlen(format) != 1 || !strchr(codes, format[0]))
         fail(call, PyExc_TypeError, "%s must be %s, not '%s'", name, type, view->format);
     if (flags & FOUR_AXES && view->ndim != 4)
         fail(call, PyExc_ValueError, "%s must have 4 axes, not %d", name, view->ndim);
-    if (!(flags & STRIDED) && !PyBuffer_IsContiguous(view, 'C'))
-        fail(call, PyExc_ValueError, "%s must be C-contiguous", name);
     bool aligned = (uintptr_t)view->buf % item == 0;
     for (int axis = 0; axis < min(view->ndim, 4); axis++) {
         array.shape[axis] = view->shape[axis];
         array.strides[axis] = view->strides[axis] / item;
         aligned &= view->shape[axis] < 2 || view->strides[axis] % item == 0;
     }
+    const bool contiguous = PyBuffer_IsContiguous(view, 'C');
+    array.pitch = contiguous ? array.shape[3] : flags & SLICED ? pitch_of(&array) : 0;
+    if (!(flags & STRIDED) && !contiguous && !array.pitch)
+        fail(call, PyExc_ValueError, "%s must be C-contiguous%s", name,
+             flags & SLICED ? ", or some channels of an array that is" : "");
     if (view->len && !aligned) fail(call, PyExc_ValueError, "%s must be aligned", name);
     array.data = view->buf;
     array.size = view->len / item;
@@ -155,15 +186,22 @@ static double reach(Axis a) {
            (a.taps + 8.0) * a.rate;
 }
 
+Layer pointwise_layer(Call *call, Array x, Array y) {
+    require(call, x.shape[0] == y.shape[0], "the input and the output differ in batch size");
+    require(call, x.shape[3] > 0 && y.shape[3] > 0, "images must have channels");
+    const Axis down = {x.shape[1], y.shape[1], y.shape[1], 1, 1, 1, .step = 1};
+    const Axis across = {x.shape[2], y.shape[2], y.shape[2], 1, 1, 1, .step = 1};
+    return (Layer){x.shape[0], x.shape[3], y.shape[3], down, across, .input = x.data,
+                   .output = y.data, .input_pitch = x.pitch, .output_pitch = y.pitch};
+}
+
 Layer read_layer(Call *call, PyObject *axes, Array x, Array y) {
-    Layer layer = {x.shape[0], x.shape[3], y.shape[3], .input = x.data, .output = y.data};
+    Layer layer = pointwise_layer(call, x, y);
     PyObject *down, *across;
     if (!unpack(call, axes, "axes", "OO", &down, &across)) return layer;
     layer.y = read_axis(call, down, x.shape[1], y.shape[1]);
     layer.x = read_axis(call, across, x.shape[2], y.shape[2]);
-    require(call, x.shape[0] == y.shape[0], "the input and the output differ in batch size");
-    require(call, layer.channels > 0 && layer.filters > 0, "images must have channels");
-    double depth = max(layer.channels, layer.filters), width = max(layer.x.in, layer.x.out) + 1.0;
+    double depth = max(x.pitch, y.pitch), width = max(layer.x.in, layer.x.out) + 1.0;
     require(call, (reach(layer.y) * width + reach(layer.x)) * depth < LARGEST,
             "the window reaches too far");
     return layer;
@@ -171,13 +209,20 @@ Layer read_layer(Call *call, PyObject *axes, Array x, Array y) {
 
 Finish read_finish(Call *call, PyObject *terms, i64 channels, PyObject *residual, i64 size) {
     Finish finish = {0};
-    PyObject *bias, *slope;
-    if (!unpack(call, terms, "finish", "OOff", &bias, &slope, &finish.low, &finish.high))
+    PyObject *bias, *slope, *curve;
+    if (!unpack(call, terms, "finish", "OOffO", &bias, &slope, &finish.low, &finish.high, &curve))
         return finish;
+    finish.curve = (Curve)read_number(call, curve, STRAIGHT, SWISH, "there is no such curve");
     finish.bias = borrow_sized(call, bias, "bias", 0, round_up(channels, PADDING), 1, 1);
     finish.slope = borrow_sized(call, slope, "slope", OPTIONAL, round_up(channels, PADDING), 1, 1);
-    finish.residual = borrow_sized(call, residual, "residual", OPTIONAL, size, 1, 1);
+    finish.residual = borrow_sized(call, residual, "residual", OPTIONAL | IMAGE, size, 1, 1);
     return finish;
+}
+
+i64 read_number(Call *call, PyObject *number, i64 low, i64 high, const char *message) {
+    int overflow = !PyLong_Check(number);
+    i64 value = call->failed || overflow ? low : PyLong_AsLongLongAndOverflow(number, &overflow);
+    return require(call, !overflow && value >= low && value <= high, message) ? value : low;
 }
 
 Sources read_sources(Call *call, PyObject *pair, i64 in, i64 out) {

@@ -3,17 +3,6 @@
 
 enum { FEW_FILTERS = 3, DOT_ROWS = PANEL };
 
-INLINE float sum_lanes(Vector v) {
-    typedef float Quad __attribute__((vector_size(16)));
-    union {
-        Vector whole;
-        Quad quads[LANES / 4];
-    } parts = {v};
-    Quad total = parts.quads[0];
-    UNROLL for (int i = 1; i < LANES / 4; i++) total += parts.quads[i];
-    return (total[0] + total[2]) + (total[1] + total[3]);
-}
-
 /* Turn one panel of packed weights into [run][vector of the depth][filter][LANES]. */
 static void pack_for_dots(const float *packed, i64 runs, i64 depth, i64 filters, float *to) {
     for (i64 run = 0; run < runs; run++)
@@ -31,7 +20,7 @@ INLINE void dot_tile(const Product *p, i64 first, const int filters) {
             row[r] = p->rows[run * p->pitch + min(first + r, p->count - 1)];
         EACH_VECTOR(k, n, p->depth, {
             UNROLL for (int r = 0; r < DOT_ROWS; r++) {
-                Vector v = load_some(row[r] + k, n);
+                Vector v = rounded(load_some(row[r] + k, n)); /* Or it is loaded for each filter. */
                 UNROLL for (int f = 0; f < filters; f++)
                     sums[r][f] += v * load(weights + f * LANES);
             }

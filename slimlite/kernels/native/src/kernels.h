@@ -1,8 +1,10 @@
-/* What the Python boundary hands to the kernels. Arrays are C-contiguous, and images NHWC. */
+/* What the Python boundary hands to the kernels. Images are NHWC. Arrays are C-contiguous, but
+ * a layer's input and output may be some of the channels of one that is. */
 #pragma once
 
 #include <math.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "pool.h"
@@ -19,11 +21,14 @@ typedef struct {
     i64 taps, stride, rate, pad, first, step;
 } Axis;
 
-/* What follows a layer: add the bias and the residual, then leak or clamp. */
+typedef enum { STRAIGHT, SIGMOID, TANH, ELU, SWISH } Curve;
+
+/* What follows a layer: add the bias and the residual, then leak or clamp, then bend. */
 typedef struct {
     const float *bias;
     const float *residual, *slope; /* Either may be NULL. */
     float low, high;
+    Curve curve;
 } Finish;
 
 typedef struct {
@@ -31,6 +36,7 @@ typedef struct {
     Axis y, x;
     const float *input, *weights;
     float *output;
+    i64 input_pitch, output_pitch; /* From pixel to pixel. With a residual, the output is dense. */
     Finish finish;
     bool finite_weights;
 } Layer;
@@ -47,6 +53,7 @@ typedef struct {
     const float *dy;
     void *parts;
     i64 groups;
+    _Atomic int32_t *doubts; /* For Winograd's method: a flag for each channel, then each filter. */
 } WeightGradient;
 
 typedef struct {
@@ -61,46 +68,61 @@ typedef struct {
     const float *weights;
 } Sources;
 
-typedef struct {
-    i64 batch, channels;
-    Sources y, x;
-    const float *input;
-    float *output;
-} Resize;
+/* Those before MEAN can give a band of rows. Those before RESIZE need only a band for it. */
+typedef enum { CONVOLVE, DEPTHWISE, MAX_POOL, AVG_POOL, SCALE, GATE, SOFTMAX, RESIZE, MEAN } Kind;
 
-typedef enum { SIGMOID, TANH, ELU } Curve;
+/* A step of a forward pass, which a tape can repeat. Kinds with no window have one of 1x1. */
+typedef struct {
+    Kind kind;
+    Layer layer;
+    const float *transformed;    /* CONVOLVE: Winograd's weights or NULL, */
+    i64 side;                    /* and the side of their tiles. */
+    const float *center, *scale; /* SCALE: either may be NULL. Like the finish, they repeat */
+    i64 period;                  /* after this many values, a multiple of the channels. */
+    const float *operand;        /* [batch][channels]. GATE: factors. MEAN: NULL, or centers. */
+    Sources down, across;        /* RESIZE */
+    const struct Kernels *kernels;
+} Command;
 
 /* `size` values in rows of `period`, with one of each term for each column. The last row may be
- * short. Where there is a `gate`, `dy` counts as zero unless the gate is positive. */
+ * short. `dy` counts as zero where a ReLU gave zero: either the ReLU whose output is `gate`, or the
+ * ReLU of (x - center) * gate_scale + gate_bias. */
 typedef struct {
     i64 size, period;
+    i64 x_gap, output_gap; /* Floats to skip after each row. */
     const float *x, *dy, *gate;
-    const float *center, *scale, *dy_scale;
+    const float *center, *scale, *dy_scale, *gate_scale, *gate_bias;
     Finish finish;
     float *output;
     double *parts;
     i64 groups;
-    Curve curve;
 } Columns;
 
-typedef enum { DEPTHWISE, MAX_POOL, AVG_POOL } Reduction;
+typedef enum { DESCENT, MOMENTUM, NESTEROV, ADAM, RMSPROP } Rule;
+
+/* An optimizer's step on a variable and up to two slots. */
+typedef struct {
+    Rule rule;
+    i64 size;
+    float rate, first, second, epsilon; /* `first` and `second` are the slots' decays. */
+    const float *gradient, *before[3];
+    float *after[3];
+} Update;
 
 /* The kernels, as compiled for one instruction set. */
-typedef struct {
+typedef struct Kernels {
     const char *name;
     bool (*pack)(Run *, const Weights *, float *packed);
-    void (*convolve)(Run *, const Layer *);
     bool (*winograd_pack)(Run *, const float *packed, i64 channels, i64 filters, i64 side, float *);
-    void (*winograd)(Run *, const Layer *, const float *transformed, i64 side);
+    void (*perform)(Run *, const Command *);
     void (*filter_grad)(Run *, const WeightGradient *);
-    void (*slide)(Run *, const Layer *, Reduction);
+    void (*winograd_filter_grad)(Run *, const WeightGradient *);
     void (*depthwise_filter_grad)(Run *, const WeightGradient *);
     void (*max_pool_grad)(Run *, const PoolGradient *);
-    void (*resize)(Run *, const Resize *);
     void (*affine)(Run *, const Columns *);
     void (*column_sums)(Run *, const Columns *);
     void (*relu_grad)(Run *, const Columns *);
-    void (*curve)(Run *, const Columns *);
+    void (*update)(Run *, const Update *);
 } Kernels;
 
 extern const Kernels baseline_kernels;
@@ -133,12 +155,33 @@ static inline Range overlap(i64 origin, i64 step, i64 count, i64 length) {
     return (Range){start, max(start, origin < length ? ceil_div(length - origin, step) : 0)};
 }
 
+/* Winograd's tiles along an axis. Each side * rate outputs are covered by `rate` of them. */
+static inline i64 tile_count(Axis axis, i64 side) {
+    return axis.out / (side * axis.rate) * axis.rate +
+           min(axis.out % (side * axis.rate), axis.rate);
+}
+
 static inline i64 winograd_floats(i64 side, i64 channels, i64 filters) {
     return (side + 2) * (side + 2) * channels * round_up(filters, PADDING);
 }
 
 static inline bool has_no_gaps(const Layer *layer) {
     return layer->y.step == 1 && layer->x.step == 1 && !layer->y.first && !layer->x.first;
+}
+
+static inline bool is_dense(const Layer *layer) {
+    return layer->input_pitch == layer->channels && layer->output_pitch == layer->filters;
+}
+
+static inline bool has_outputs(const Layer *layer) {
+    return layer->batch && layer->y.count && layer->x.count;
+}
+
+/* Take the next `bytes` of a scratch. Laying out a NULL scratch only measures it. */
+static inline void *carve(char *scratch, i64 *used, i64 bytes) {
+    void *part = scratch ? scratch + *used : NULL;
+    *used += round_up(bytes, 64);
+    return part;
 }
 
 /* How many tasks to make of `items` that together touch `values` floats. */

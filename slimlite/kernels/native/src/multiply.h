@@ -22,16 +22,16 @@ typedef struct {
     const float *weights; /* [runs][depth][panel.width] */
     const float *next;    /* The weights of the next product, fetched while this one runs. */
     Panel panel;
-    /* If there is one, the list at live + (run * tiles + tile) * live_pitch holds a count and then
-     * the only k at which a row of that tile is not zero. `step` is then 1. */
-    const uint16_t *live;
-    i64 live_pitch;
-    float live_share;
+    /* For `multiply_sparse`: which values of the rows are not zero, as [run][word][pitch] bits; how
+     * many panels of one width to do at once, and how far apart; and room for their sums. */
+    const uint64_t *masks;
+    i64 panels, panel_pitch;
+    float *partial;
     /* Row r goes to sums + r * sums_pitch, and with `carry` is added to what is there. */
     float *sums;
     i64 sums_pitch;
     bool carry;
-    /* With a layer, row r is instead finished and goes to the output at places[r]. */
+    /* With a layer, row r instead goes to the output at places[r], finished but for the curve. */
     const Layer *layer;
     const i64 *places;
     bool fetch; /* Whether those places, and the residual's, are likely to be out of cache. */
@@ -45,7 +45,6 @@ typedef struct {
 /* What one tile of a product hands to the next. */
 typedef struct {
     i64 first;
-    const uint16_t *live;
     Lookahead ahead;
 } Cursor;
 
@@ -104,39 +103,35 @@ INLINE void multiply_tile(const Product *p, Cursor *cursor, const int rows, cons
         const float *row[ROWS], *weights = p->weights + run * p->depth * width;
         UNROLL for (int r = 0; r < rows; r++)
             row[r] = p->rows[run * p->pitch + first + r] + p->offset;
-        if (p->live) {
-            const uint16_t *k = cursor->live + run * ceil_div(p->count, ROWS) * p->live_pitch + 1;
-            for (const uint16_t *end = k + k[-1]; k != end; k++)
-                add_products(sums, row, *k, weights + *k * width, &ahead, rows, vectors);
-        } else {
-            const float *end = weights + p->depth * width;
-            for (i64 k = 0; weights != end; k += step, weights += width)
-                add_products(sums, row, k, weights, &ahead, rows, vectors);
-        }
+        const float *end = weights + p->depth * width;
+        for (i64 k = 0; weights != end; k += step, weights += width)
+            add_products(sums, row, k, weights, &ahead, rows, vectors);
     }
     cursor->first += rows;
     cursor->ahead.address = ahead.address;
-    if (p->live) cursor->live += p->live_pitch;
 
     const i64 pitch = p->sums_pitch, start = p->panel.start;
     if (p->carry) EACH_SUM sums[r][v] += load(p->sums + (first + r) * pitch + v * LANES);
     if (!layer) {
         float *to = p->sums + first * pitch;
         EACH_SUM store(to + r * pitch + v * LANES, sums[r][v]);
-    } else if (layer->finish.slope || start + vectors * LANES > layer->filters) {
+    } else if (layer->finish.slope) {
         float spilled[ROWS * WIDEST];
         EACH_SUM store(spilled + r * WIDEST + v * LANES, sums[r][v]);
         finish_rows(p, first, rows, spilled);
     } else {
         const Finish finish = layer->finish;
         const Vector low = splat(finish.low), high = splat(finish.high);
+        const i64 last = layer->filters - start - (vectors - 1) * LANES; /* It may be short. */
         float *output = layer->output + start;
         i64 place[ROWS];
         UNROLL for (int r = 0; r < rows; r++) place[r] = p->places[first + r];
         EACH_SUM sums[r][v] += load(finish.bias + start + v * LANES);
         if (finish.residual)
-            EACH_SUM sums[r][v] += load(finish.residual + start + place[r] + v * LANES);
-        EACH_SUM store(output + place[r] + v * LANES, at_most(at_least(sums[r][v], low), high));
+            EACH_SUM sums[r][v] += load_some(finish.residual + start + place[r] + v * LANES,
+                                             v < vectors - 1 ? LANES : last);
+        EACH_SUM store_some(output + place[r] + v * LANES, at_most(at_least(sums[r][v], low), high),
+                            v < vectors - 1 ? LANES : last);
     }
 }
 
@@ -161,22 +156,19 @@ static void multiply(const Product *p) {
     const Tiles *heights = shapes + (p->panel.width / LANES - 1) * ROWS;
     /* Tiles of nearly equal height, since a very short one cannot keep the multipliers busy. */
     i64 tiles = ceil_div(p->count, ROWS), height = p->count / tiles, taller = p->count % tiles;
-    float bytes = 4.0f * p->panel.width / tiles / (p->live ? p->live_share : 1);
-    Cursor cursor = {0, p->live, {(uintptr_t)p->next, bytes < 64 ? (uintptr_t)bytes + 1 : 64}};
+    float bytes = 4.0f * p->panel.width / tiles;
+    Cursor cursor = {0, {(uintptr_t)p->next, bytes < 64 ? (uintptr_t)bytes + 1 : 64}};
     if (!p->next) cursor.ahead = (Lookahead){(uintptr_t)p->weights, 0};
     if (taller) heights[height](p, &cursor, taller);
     heights[height - 1](p, &cursor, tiles - taller);
 }
 
-/* Write the list of `Product.live` for these rows, and return its count. */
-static i64 list_live(const float *const *rows, i64 count, Range depth, uint16_t *list) {
-    const float *row[ROWS];
-    UNROLL for (int r = 0; r < ROWS; r++) row[r] = rows[min(r, count - 1)] + depth.start;
-    i64 live = 0;
-    EACH_VECTOR(k, n, depth.stop - depth.start, {
-        Mask bits = {0};
-        UNROLL for (int r = 0; r < ROWS; r++) bits |= (Mask)load_some(row[r] + k, n);
-        live += list_lanes((bits & INT32_MAX) != 0, k, list + 1 + live);
-    });
-    return list[0] = (uint16_t)live;
+/* Apply a layer's curve to these channels of the outputs at some places. */
+static void bend_places(const Layer *layer, const i64 *places, i64 count, Range channels) {
+    const i64 columns = min(channels.stop, layer->filters) - channels.start;
+    for (i64 r = 0, joined; r < count; r += joined) {
+        for (joined = 1; r + joined < count && places[r + joined] == places[r] + joined * columns;)
+            joined++;
+        bend(layer->finish.curve, layer->output + places[r] + channels.start, joined * columns);
+    }
 }

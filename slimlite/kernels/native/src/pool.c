@@ -13,7 +13,7 @@ enum {
     POLL_NS = 50000000,
 };
 
-typedef struct {
+typedef struct Scratch {
     char *bytes;
     i64 size;
 } Scratch;
@@ -29,14 +29,14 @@ typedef struct Job {
     Run *run;
     Task task;
     const void *plan;
-    i64 threads, scratch_bytes, next_poll;
+    i64 threads, scratch_bytes;
     Stretch *stretches;
     _Atomic Status status;
 } Job;
 
 typedef struct {
     pthread_cond_t wake;
-    Scratch scratch;
+    Scratch scratch[2]; /* For a job, and for those within it. */
 } Seat;
 
 static struct {
@@ -83,25 +83,33 @@ static bool reserve(Scratch *scratch, i64 size) {
 
 bool pool_stopped(Worker *worker) {
     Job *job = worker->job;
-    if (worker->is_caller && job->status == RUN_OK && now() > job->next_poll) {
+    if (worker->is_caller && job->status == RUN_OK && now() > job->run->next_poll) {
         if (job->run->interrupted(job->run)) job->status = RUN_INTERRUPTED;
-        job->next_poll = now() + POLL_NS;
+        job->run->next_poll = now() + POLL_NS;
     }
     return job->status != RUN_OK;
 }
 
-static void work(Job *job, i64 seat, Scratch *scratch) {
+static void work(Job *job, i64 seat, Scratch scratch[2]) {
     if (!reserve(scratch, job->scratch_bytes)) {
         if (seat == 0) job->status = RUN_OUT_OF_MEMORY; /* A helper's tasks go to the others. */
         return;
     }
-    Worker worker = {scratch->bytes, -1, job, seat == 0};
+    Worker worker = {scratch->bytes, -1, job, scratch + 1, seat == 0};
     for (i64 turn = 0; turn < job->threads; turn++) {
         Stretch *stretch = &job->stretches[(seat + turn) % job->threads];
         while (stretch->left > 0 && !pool_stopped(&worker) && stretch->left-- > 0)
             job->task(job->plan, turn ? --stretch->back : stretch->front++, &worker);
     }
-    if (scratch->size > KEPT_SCRATCH) release(scratch);
+    for (int level = 0; level < 2; level++)
+        if (scratch[level].size > KEPT_SCRATCH) release(scratch + level);
+}
+
+static void work_within(const Worker *outer, Task task, const void *plan, i64 count, i64 bytes) {
+    if (!reserve(outer->inner, bytes)) outer->job->status = RUN_OUT_OF_MEMORY;
+    Worker worker = {outer->inner->bytes, -1, outer->job, NULL, outer->is_caller};
+    for (i64 index = 0; index < count && !pool_stopped(&worker); index++)
+        task(plan, index, &worker);
 }
 
 static void await_round(i64 seat, i64 seen) {
@@ -125,7 +133,7 @@ static void *help(void *argument) {
         i64 seen = pool.round;
         pool.inside++; /* Before the look at the job, which lives on the caller's stack. */
         Job *job = pool.job;
-        if (job && seat < job->threads) work(job, seat, &pool.seats[seat].scratch);
+        if (job && seat < job->threads) work(job, seat, pool.seats[seat].scratch);
         if (--pool.inside == 0 && pool.caller_sleeps) {
             pthread_mutex_lock(&pool.lock);
             pthread_cond_signal(&pool.drained);
@@ -141,7 +149,8 @@ static void *help(void *argument) {
 static void reset(void) {
     pthread_mutex_init(&pool.lock, NULL);
     pthread_cond_init(&pool.drained, NULL);
-    for (i64 seat = 0; seat <= pool.helpers; seat++) pool.seats[seat].scratch = (Scratch){0};
+    for (i64 seat = 0; seat <= pool.helpers; seat++)
+        pool.seats[seat].scratch[0] = pool.seats[seat].scratch[1] = (Scratch){0};
     pool.helpers = 0;
     pool.inside = 0;
     pool.sleepers = 0;
@@ -203,14 +212,20 @@ static void drain(Job *job) {
 void pool_run(Run *run, Task task, const void *plan, i64 count, i64 scratch_bytes) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (count <= 0 || run->status != RUN_OK) return;
+    if (run->within) {
+        work_within(run->within, task, plan, count, scratch_bytes);
+        return;
+    }
     pthread_once(&once, set_up);
-    Job job = {run, task, plan, 1, scratch_bytes, now() + POLL_NS, NULL, RUN_OK};
+    if (!run->next_poll) run->next_poll = now() + POLL_NS;
+    Job job = {run, task, plan, 1, scratch_bytes, NULL, RUN_OK};
     if (atomic_exchange(&pool.taken, true)) {
-        Scratch scratch = {0};
+        Scratch scratch[2] = {{0}};
         Stretch everything = {count, count, 0};
         job.stretches = &everything;
-        work(&job, 0, &scratch);
-        release(&scratch);
+        work(&job, 0, scratch);
+        release(scratch);
+        release(scratch + 1);
     } else {
         job.threads = hire(run->threads < count ? run->threads : count);
         job.stretches = pool.stretches;
@@ -222,7 +237,7 @@ void pool_run(Run *run, Task task, const void *plan, i64 count, i64 scratch_byte
             atomic_store_explicit(&stretch->left, back - front, memory_order_relaxed);
         }
         if (job.threads > 1) publish(&job);
-        work(&job, 0, &pool.seats[0].scratch);
+        work(&job, 0, pool.seats[0].scratch);
         if (job.threads > 1) drain(&job);
         pool.taken = false;
     }

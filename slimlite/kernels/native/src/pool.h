@@ -17,13 +17,16 @@ typedef struct Run {
     bool (*interrupted)(struct Run *); /* Asked now and then, on the calling thread alone. */
     void *caller;
     Status status;
+    i64 next_poll;
+    struct Worker *within; /* If the call is part of a task, its jobs run on that task's thread. */
 } Run;
 
 /* A thread's part in a job. */
-typedef struct {
+typedef struct Worker {
     char *scratch; /* Aligned to 64 bytes, and kept from one task of the job to the next. */
     i64 memo;      /* Says what a task left in the scratch. It starts at -1. */
     struct Job *job;
+    struct Scratch *inner; /* For jobs within this one. */
     bool is_caller;
 } Worker;
 

@@ -3,6 +3,13 @@
 enum { KEPT_ROWS = 4, STRIP_FLOATS = 2048 };
 
 typedef struct {
+    i64 batch, channels;
+    Sources y, x;
+    const float *input;
+    float *output;
+} Resize;
+
+typedef struct {
     const Resize *resize;
     i64 tasks, strips, pitch; /* The image is done in strips of columns whose rows fit in cache. */
 } Resizing;
@@ -53,7 +60,10 @@ static void resize_task(const void *plan, i64 index, Worker *worker) {
         resize_strip(p, lines, share(p->resize->x.out, p->strips, strip), (float *)worker->scratch);
 }
 
-static void resize(Run *run, const Resize *r) {
+static void resize(Run *run, const Command *command) {
+    const Layer *layer = &command->layer;
+    const Resize *r = &(Resize){layer->batch,    layer->channels, command->down,
+                                command->across, layer->input,    layer->output};
     i64 lines = r->batch * r->y.out, columns = max(STRIP_FLOATS / r->channels, 1);
     i64 values = r->batch * (r->y.out * r->x.out + r->y.in * r->x.in) * r->channels;
     Resizing plan = {r, task_count(run, ceil_div(lines, 8 * KEPT_ROWS), values),

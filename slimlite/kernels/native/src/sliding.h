@@ -1,11 +1,11 @@
-/* Windows that keep their channels apart: depthwise convolution, pooling, and their gradients.
+/* Windows that keep their channels apart: depthwise convolution and pooling.
  * Depthwise weights are [h][w][padded channels]. They must be finite, since padding is skipped. */
 
 enum { ABREAST = 4 }; /* Pixels that share each load of a weight. */
 
 typedef struct {
     const Layer *layer;
-    Reduction reduction;
+    Kind reduction;
     i64 pieces, tasks; /* Each output row is cut into pieces, which the tasks share. */
 } Sliding;
 
@@ -17,7 +17,7 @@ typedef struct {
 } View;
 
 INLINE void reduce_vector(const View *view, const Finish *finish, float *output, i64 c, i64 n,
-                          i64 height, i64 width, const int pixels, const Reduction reduction) {
+                          i64 height, i64 width, const int pixels, const Kind reduction) {
     Vector totals[ABREAST];
     UNROLL for (int p = 0; p < pixels; p++)
         totals[p] = splat(reduction == MAX_POOL ? -INFINITY : 0);
@@ -44,7 +44,7 @@ INLINE void reduce_vector(const View *view, const Finish *finish, float *output,
     }
 }
 
-INLINE void reduce(const Layer *layer, const View view, const int pixels, const Reduction how) {
+INLINE void reduce(const Layer *layer, const View view, const int pixels, const Kind how) {
     const Finish finish = layer->finish;
     float *output = layer->output;
     if (view.height == 3 && view.width == 3)
@@ -59,12 +59,14 @@ INLINE void reduce(const Layer *layer, const View view, const int pixels, const 
 /* With few channels, pixels that lie side by side share a vector. The padding of the weights and
  * of the other terms for each channel repeats them for that purpose. */
 static i64 pixels_in_vector(const Layer *layer) {
-    return layer->x.stride == 1 && layer->x.step == 1 ? max(LANES / layer->channels, 1) : 1;
+    const bool adjacent = layer->x.stride == 1 && layer->x.step == 1 && is_dense(layer);
+    return adjacent ? max(LANES / layer->channels, 1) : 1;
 }
 
-INLINE void slide_row(const Layer *layer, i64 line, Range columns, const Reduction reduction) {
+INLINE void slide_row(const Layer *layer, i64 line, Range columns, const Kind reduction) {
     const Axis y = layer->y, x = layer->x;
     const i64 channels = layer->channels, padded = round_up(channels, PADDING);
+    const i64 pitch = layer->input_pitch;
     const i64 image = line / y.count, row = line % y.count, top = row * y.stride - y.pad;
     const Range down = overlap(top, y.rate, y.taps, y.in);
     const i64 input_row = image * y.in + top + down.start * y.rate;
@@ -72,8 +74,8 @@ INLINE void slide_row(const Layer *layer, i64 line, Range columns, const Reducti
     const i64 joined = pixels_in_vector(layer);
     View view = {
         .height = down.stop - down.start,
-        .down = y.rate * x.in * channels,
-        .right = x.rate * channels,
+        .down = y.rate * x.in * pitch,
+        .right = x.rate * pitch,
         .weights_down = x.taps * padded,
         .weights_right = padded,
     };
@@ -81,10 +83,10 @@ INLINE void slide_row(const Layer *layer, i64 line, Range columns, const Reducti
         i64 left = column * x.stride - x.pad;
         Range across = overlap(left, x.rate, x.taps, x.in);
         view.width = across.stop - across.start;
-        view.place = (output_row * x.out + x.first + column * x.step) * channels;
+        view.place = (output_row * x.out + x.first + column * x.step) * layer->output_pitch;
         if (view.height && view.width) {
             view.input =
-                layer->input + (input_row * x.in + left + across.start * x.rate) * channels;
+                layer->input + (input_row * x.in + left + across.start * x.rate) * pitch;
             if (reduction == DEPTHWISE)
                 view.weights = layer->weights + (down.start * x.taps + across.start) * padded;
         }
@@ -94,12 +96,15 @@ INLINE void slide_row(const Layer *layer, i64 line, Range columns, const Reducti
             room > (ABREAST * joined - 1) * x.stride && column + ABREAST * joined <= columns.stop;
         i64 pixels = abreast ? joined : clamp(min(room, columns.stop - column), 1, joined);
         view.length = pixels * channels;
-        view.next_input = view.length * x.stride;
-        view.next_output = view.length * x.step;
+        view.next_input = pixels * pitch * x.stride;
+        view.next_output = pixels * layer->output_pitch * x.step;
         if (abreast) reduce(layer, view, ABREAST, reduction);
         else reduce(layer, view, 1, reduction);
         column += abreast ? ABREAST * pixels : pixels;
     }
+    bend_pixels(layer,
+                (output_row * x.out + x.first + columns.start * x.step) * layer->output_pitch,
+                columns.stop - columns.start, channels);
 }
 
 static void slide_task(const void *plan, i64 index, Worker *worker) {
@@ -114,9 +119,9 @@ static void slide_task(const void *plan, i64 index, Worker *worker) {
     }
 }
 
-static void slide(Run *run, const Layer *layer, Reduction reduction) {
+static void slide(Run *run, const Layer *layer, Kind reduction) {
     if (reduction == DEPTHWISE && can_sweep(layer) && pixels_in_vector(layer) == 1) {
-        depthwise3(run, layer);
+        sweeps(run, layer);
         return;
     }
     const Axis y = layer->y, x = layer->x;
@@ -126,103 +131,4 @@ static void slide(Run *run, const Layer *layer, Reduction reduction) {
     Sliding plan = {layer, reduction, pieces,
                     task_count(run, lines * pieces, (i64)fmin(lines * row, 1e15))};
     pool_run(run, slide_task, &plan, plan.tasks, 0);
-}
-
-INLINE void add_to_doubles(double *totals, Vector v) {
-    for (int lane = 0; lane < LANES; lane++) totals[lane] += v[lane];
-}
-
-/* A task sums a group of output rows into its part, which is [h][w][padded channels] doubles. */
-static void depthwise_filter_grad_task(const void *plan, i64 group, Worker *worker) {
-    enum { STRETCH = 64 };
-    const WeightGradient *gradient = plan;
-    const Layer layer = gradient->layer;
-    const Axis y = layer.y, x = layer.x;
-    const i64 channels = layer.channels, padded = round_up(channels, PADDING);
-    double *part = (double *)gradient->parts + group * y.taps * x.taps * padded;
-    memset(part, 0, 8 * y.taps * x.taps * padded);
-    Range lines = share(layer.batch * y.out, gradient->groups, group);
-    for (i64 line = lines.start; line < lines.stop; line++) {
-        for (i64 start = 0; start < x.out && !pool_stopped(worker); start += STRETCH) {
-            const float *dy = gradient->dy + (line * x.out + start) * channels, *seen[STRETCH];
-            i64 count = min(STRETCH, x.out - start);
-            for (i64 tap = 0; tap < y.taps * x.taps; tap++) {
-                i64 i = tap / x.taps, j = tap % x.taps;
-                Corner at = {line / y.out, line % y.out * y.stride, start * x.stride};
-                for (i64 p = 0; p < count; p++, at.x += x.stride)
-                    seen[p] = tap_at(&layer, at, i, j, NULL);
-                EACH_VECTOR(c, n, channels, {
-                    Vector total = splat(0);
-                    for (i64 p = 0; p < count; p++) { /* Padding times a NaN is a NaN. */
-                        Vector v = seen[p] ? load_some(seen[p] + c, n) : splat(0);
-                        total += v * load_some(dy + p * channels + c, n);
-                    }
-                    add_to_doubles(part + tap * padded + c, total);
-                });
-            }
-        }
-    }
-}
-
-static void depthwise_filter_grad(Run *run, const WeightGradient *gradient) {
-    pool_run(run, depthwise_filter_grad_task, gradient, gradient->groups, 0);
-}
-
-typedef struct {
-    const PoolGradient *gradient;
-    i64 bands; /* Of input rows, in each image. */
-} PoolBands;
-
-/* Send one window's gradient to its first maximum, if that lies in the band. */
-INLINE void route(const PoolGradient *gradient, i64 image, i64 from, Range rows, Range columns,
-                  Range band) {
-    const Layer *layer = &gradient->layer;
-    const i64 channels = layer->channels, height = layer->y.in, width = layer->x.in;
-    const float *input = layer->input;
-    float *output = layer->output;
-    EACH_VECTOR(c, n, channels, {
-        Vector largest = load_some(gradient->pooled + from + c, n);
-        Vector unsent = load_some(gradient->dy + from + c, n);
-        for (i64 row = rows.start; row < min(rows.stop, band.stop); row++) {
-            for (i64 column = columns.start; column < columns.stop; column++) {
-                i64 at = ((image * height + row) * width + column) * channels + c;
-                Vector v = load_some(input + at, n);
-                Mask wins = v == largest;
-                wins |= is_nan(v);
-                Vector sent = choose(wins, unsent, splat(0));
-                unsent = choose(wins, splat(0), unsent);
-                if (row >= band.start)
-                    store_some(output + at, load_some(output + at, n) + sent, n);
-            }
-        }
-    });
-}
-
-/* Windows overlap, so a task owns a band of input rows and visits every window that meets it. */
-static void max_pool_grad_task(const void *plan, i64 index, Worker *worker) {
-    const PoolBands *p = plan;
-    const Layer *layer = &p->gradient->layer;
-    const Axis y = layer->y, x = layer->x;
-    const i64 image = index / p->bands, line = x.in * layer->channels;
-    Range band = share(y.in, p->bands, index % p->bands);
-    i64 height = band.stop - band.start;
-    memset(layer->output + (image * y.in + band.start) * line, 0, 4 * height * line);
-    Range windows = overlap(y.taps - 1 - y.pad - band.start, y.stride, y.out, height + y.taps - 1);
-    for (i64 row = windows.start; row < windows.stop && !pool_stopped(worker); row++) {
-        i64 top = row * y.stride - y.pad;
-        for (i64 column = 0; column < x.out; column++) {
-            i64 left = column * x.stride - x.pad;
-            route(p->gradient, image, ((image * y.out + row) * x.out + column) * layer->channels,
-                  (Range){max(top, 0), min(top + y.taps, y.in)},
-                  (Range){max(left, 0), min(left + x.taps, x.in)}, band);
-        }
-    }
-}
-
-static void max_pool_grad(Run *run, const PoolGradient *gradient) {
-    const Layer *layer = &gradient->layer;
-    i64 most = max(layer->y.in / (4 * max(layer->y.taps, 1)), 1);
-    PoolBands plan = {gradient,
-                      task_count(run, most, layer->y.in * layer->x.in * layer->channels)};
-    pool_run(run, max_pool_grad_task, &plan, layer->batch * plan.bands, 0);
 }

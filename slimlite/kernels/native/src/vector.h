@@ -1,10 +1,11 @@
 /* Vectors of LANES floats. Apart from the few intrinsics here, the kernels are portable. */
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 8")
+#define UNROLL _Pragma("GCC unroll 16")
 
 typedef float Vector __attribute__((vector_size(4 * LANES)));
 typedef int32_t Mask __attribute__((vector_size(4 * LANES)));
+typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
 typedef float LooseVector __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
 INLINE Vector load(const float *from) { return *(const LooseVector *)from; }
@@ -59,21 +60,50 @@ INLINE void store_some(float *to, Vector v, i64 n) {
     else store_few(to, v, n);
 }
 
-/* List `first + lane` for each lane that is set, and return their number. This may write LANES. */
-INLINE i64 list_lanes(Mask m, i64 first, uint16_t *list) {
+/* A bit for each lane that is not zero. */
+INLINE uint64_t nonzero_lanes(Vector v) {
 #if LANES == 16
-    const Mask lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    __mmask16 set = _mm512_test_epi32_mask((__m512i)m, (__m512i)m);
-    __m512i listed = _mm512_maskz_compress_epi32(set, (__m512i)(lanes + (int32_t)first));
-    _mm256_storeu_si256((__m256i *)list, _mm512_cvtepi32_epi16(listed));
-    return __builtin_popcount(set);
+    return _mm512_cmp_ps_mask(v, splat(0), _CMP_NEQ_UQ);
+#elif LANES == 8
+    return (uint64_t)_mm256_movemask_ps((Vector)(v != 0));
 #else
-    i64 count = 0;
-    UNROLL for (int lane = 0; lane < LANES; lane++) {
-        list[count] = (uint16_t)(first + lane);
-        count -= m[lane];
+    Mask bits = (v != 0) & (Mask){1, 2, 4, 8};
+    return (uint64_t)(bits[0] | bits[1] | bits[2] | bits[3]);
+#endif
+}
+
+#if LANES == 16
+#define ZIP(F, i) F(i), F(i + 1), F(i + 2), F(i + 3), F(i + 4), F(i + 5), F(i + 6), F(i + 7)
+#elif LANES == 8
+#define ZIP(F, i) F(i), F(i + 1), F(i + 2), F(i + 3)
+#else
+#define ZIP(F, i) F(i), F(i + 1)
+#endif
+#define OF_BOTH(i) i, i + LANES
+#ifdef __clang__
+#define ZIPPED(a, b, i) __builtin_shufflevector(a, b, ZIP(OF_BOTH, i))
+#else
+#define ZIPPED(a, b, i) __builtin_shuffle(a, b, (Mask){ZIP(OF_BOTH, i)})
+#endif
+
+INLINE void transpose(Vector v[LANES]) {
+    UNROLL for (int done = 1; done < LANES; done *= 2) {
+        Vector zipped[LANES];
+        UNROLL for (int i = 0; i < LANES / 2; i++) {
+            zipped[2 * i] = ZIPPED(v[i], v[i + LANES / 2], 0);
+            zipped[2 * i + 1] = ZIPPED(v[i], v[i + LANES / 2], LANES / 2);
+        }
+        UNROLL for (int i = 0; i < LANES; i++) v[i] = zipped[i];
     }
-    return count;
+}
+
+INLINE Vector root(Vector v) {
+#if LANES == 16
+    return _mm512_sqrt_ps(v);
+#elif LANES == 8
+    return _mm256_sqrt_ps(v);
+#else
+    return (Vector){sqrtf(v[0]), sqrtf(v[1]), sqrtf(v[2]), sqrtf(v[3])};
 #endif
 }
 
@@ -114,6 +144,34 @@ INLINE float largest_lane(Vector v) {
 #endif
 }
 
+INLINE float sum_lanes(Vector v) {
+    typedef float Quad __attribute__((vector_size(16)));
+    union {
+        Vector whole;
+        Quad quads[LANES / 4];
+    } parts = {v};
+    Quad total = parts.quads[0];
+    UNROLL for (int i = 1; i < LANES / 4; i++) total += parts.quads[i];
+    return (total[0] + total[2]) + (total[1] + total[3]);
+}
+
+INLINE void add_to_doubles(double *totals, Vector v) {
+    for (int lane = 0; lane < LANES; lane++) totals[lane] += v[lane];
+}
+
+/* For an array that is gone through in order. The CPU's own fetching alone is a third slower. */
+INLINE void fetch_ahead(const float *from) { __builtin_prefetch(from + 512, 0, 2); }
+
+INLINE void fetch(const float *from, i64 floats) {
+    for (i64 at = 0; at < floats; at += 16) __builtin_prefetch(from + at, 0, 2);
+}
+
+/* One of `parts` parts of [0, total), in whole vectors. */
+static Range vector_share(i64 total, i64 parts, i64 index) {
+    Range vectors = share(ceil_div(total, LANES), parts, index);
+    return (Range){vectors.start * LANES, min(vectors.stop * LANES, total)};
+}
+
 /* Run the statements for each vector of [0, count), with `at` its start and `n` its length. They
  * are compiled twice, so that whole vectors pay nothing for a short last one. */
 #define EACH_VECTOR(at, n, count, ...)            \
@@ -130,7 +188,7 @@ INLINE float largest_lane(Vector v) {
         }                                         \
     } while (0)
 
-/* Finish `n` sums that start at `channel`, and store them at `output + place`. */
+/* Finish `n` sums that start at `channel`, but for the curve, and store them at `place`. */
 INLINE void emit(const Finish *finish, Vector v, i64 channel, float *output, i64 place, i64 n) {
     v += load(finish->bias + channel);
     if (finish->residual) v += load_some(finish->residual + place, n);

@@ -41,12 +41,6 @@ static WinogradScratch winograd_scratch(const Winograd *w, char *scratch) {
     return s;
 }
 
-/* Along an axis, each stretch of side * rate outputs is covered by `rate` interleaved tiles. */
-static i64 tile_count(Axis axis, i64 side) {
-    return axis.out / (side * axis.rate) * axis.rate +
-           min(axis.out % (side * axis.rate), axis.rate);
-}
-
 static Corner corner_at(const Winograd *w, i64 tile) {
     i64 x = tile % w->across, y = tile / w->across % w->down;
     i64 ry = w->layer->y.rate, rx = w->layer->x.rate;
@@ -58,11 +52,11 @@ static Corner corner_at(const Winograd *w, i64 tile) {
 INLINE const float *tap_at(const Layer *layer, Corner at, i64 i, i64 j, const float *zeros) {
     i64 y = at.y - layer->y.pad + i * layer->y.rate, x = at.x - layer->x.pad + j * layer->x.rate;
     if (!within(y, layer->y.in) || !within(x, layer->x.in)) return zeros;
-    return layer->input + ((at.image * layer->y.in + y) * layer->x.in + x) * layer->channels;
+    return layer->input + ((at.image * layer->y.in + y) * layer->x.in + x) * layer->input_pitch;
 }
 
 INLINE i64 place_at(const Layer *layer, Corner at) {
-    return ((at.image * layer->y.out + at.y) * layer->x.out + at.x) * layer->filters;
+    return ((at.image * layer->y.out + at.y) * layer->x.out + at.x) * layer->output_pitch;
 }
 
 /* Keeps the compiler from working out all of a tile's addresses at once, and then spilling them. */
@@ -73,8 +67,8 @@ INLINE i64 place_at(const Layer *layer, Corner at) {
 INLINE Vector read_vector(const Winograd *w, const float *const *pixels, float *to, i64 c, i64 n,
                           const bool inside, const int side) {
     const int span = side + 2;
-    const i64 pitch = w->input_pitch, right = w->layer->x.rate * w->layer->channels;
-    const i64 down = w->layer->y.rate * w->layer->x.in * w->layer->channels;
+    const i64 pitch = w->input_pitch, right = w->layer->x.rate * w->layer->input_pitch;
+    const i64 down = w->layer->y.rate * w->layer->x.in * w->layer->input_pitch;
     const float *line = pixels[0] + c;
     Vector lines[MAX_SPAN][MAX_SPAN], d[MAX_SPAN], v[MAX_SPAN], largest = splat(0);
     UNROLL for (int i = 0; i < span; i++) {
@@ -92,7 +86,7 @@ INLINE Vector read_vector(const Winograd *w, const float *const *pixels, float *
         transform_input(d, v, side);
         UNROLL for (int i = 0; i < span; i++) store(to + i * span * pitch, v[i]);
     }
-    return largest * load(w->gains + c);
+    return largest;
 }
 
 /* Whether a pixel has a value of at least this size. */
@@ -126,24 +120,37 @@ static uint16_t faint_outputs(const Winograd *w, Corner corner, float size) {
     return faint;
 }
 
-/* Transform a tile's inputs, and return its faint outputs. */
-INLINE uint16_t read_tile(const Winograd *w, Corner corner, const float *zeros, float *to,
-                          const int side) {
+/* Transform some channels of a tile's inputs. With gains, returns their largest sizes. */
+INLINE Vector read_channels(const Winograd *w, Corner corner, const float *zeros, Range channels,
+                            float *to, const float *gains, const int side) {
     const int span = side + 2;
     const float *pixels[MAX_SPAN * MAX_SPAN];
     Vector largest = splat(0);
     pixels[0] = tap_at(w->layer, corner, 0, 0, zeros);
     if (pixels[0] != zeros && tap_at(w->layer, corner, span - 1, span - 1, zeros) != zeros) {
-        EACH_VECTOR(c, n, w->layer->channels,
-                    largest = at_least(largest, read_vector(w, pixels, to, c, n, true, side)));
+        pixels[0] += channels.start;
+        EACH_VECTOR(c, n, channels.stop - channels.start, {
+            Vector size = read_vector(w, pixels, to, c, n, true, side);
+            if (gains) largest = at_least(largest, size * load(gains + c));
+        });
     } else {
         for (int i = 0; i < span; i++)
             for (int j = 0; j < span; j++)
-                pixels[i * span + j] = tap_at(w->layer, corner, i, j, zeros);
-        EACH_VECTOR(c, n, w->layer->channels,
-                    largest = at_least(largest, read_vector(w, pixels, to, c, n, false, side)));
+                pixels[i * span + j] = tap_at(w->layer, corner, i, j, zeros) + channels.start;
+        EACH_VECTOR(c, n, channels.stop - channels.start, {
+            Vector size = read_vector(w, pixels, to, c, n, false, side);
+            if (gains) largest = at_least(largest, size * load(gains + c));
+        });
     }
-    float size = largest_lane(largest);
+    return largest;
+}
+
+/* Transform a tile's inputs, and return its faint outputs. */
+INLINE uint16_t read_tile(const Winograd *w, Corner corner, const float *zeros, float *to,
+                          const int side) {
+    const Range all = {0, w->layer->channels};
+    if (!w->gains) __builtin_unreachable();
+    float size = largest_lane(read_channels(w, corner, zeros, all, to, w->gains, side));
     return size > 0 ? faint_outputs(w, corner, size / CONTRAST) : 0;
 }
 
@@ -151,8 +158,8 @@ INLINE uint16_t read_tile(const Winograd *w, Corner corner, const float *zeros, 
 INLINE bool write_outputs(const Layer *layer, const Finish finish, i64 corner, Panel panel,
                           const float *from, i64 height, i64 width, const int side) {
     const int span = side + 2;
-    const i64 right = layer->x.rate * layer->filters;
-    const i64 down = layer->y.rate * layer->x.out * layer->filters;
+    const i64 right = layer->x.rate * layer->output_pitch;
+    const i64 down = layer->y.rate * layer->x.out * layer->output_pitch;
     float *output = layer->output;
     Vector poison = splat(0);
     EACH_VECTOR(c, n, min(panel.width, layer->filters - panel.start), {
@@ -185,6 +192,17 @@ INLINE bool write_tile(const Layer *layer, Corner corner, Panel panel, const flo
     if (height == side && width == side && !finish.residual && !finish.slope)
         return write_outputs(layer, clamping, place, panel, sums, side, side, side);
     return write_outputs(layer, finish, place, panel, sums, height, width, side);
+}
+
+static void bend_tile(const Winograd *w, Corner corner, Panel panel) {
+    const Layer *layer = w->layer;
+    i64 places[MAX_SIDE * MAX_SIDE], count = 0;
+    for (i64 i = 0; i < w->side * w->side; i++) {
+        Corner at = {corner.image, corner.y + i / w->side * layer->y.rate,
+                     corner.x + i % w->side * layer->x.rate};
+        if (at.y < layer->y.out && at.x < layer->x.out) places[count++] = place_at(layer, at);
+    }
+    bend_places(layer, places, count, (Range){panel.start, panel.start + panel.width});
 }
 
 /* Outputs that wait to be computed directly, so that they share each reading of the weights. */
@@ -222,10 +240,6 @@ static void redo_outputs(const Winograd *w, Redo *redo, Corner corner, uint16_t 
         redo->places[redo->count++] = place_at(layer, at);
         if (redo->count == REDONE) redo_waiting(layer, redo, panel);
     }
-}
-
-INLINE void fetch(const float *from, i64 floats) {
-    for (i64 at = 0; at < floats; at += 16) __builtin_prefetch(from + at, 0, 2);
 }
 
 /* The transforms do little but wait for memory, and the products leave it idle. So between
@@ -301,6 +315,7 @@ static void winograd_task(const void *plan, i64 index, Worker *worker) {
             if (outputs) redo_outputs(w, &redo, s.corners[t], outputs, panel, s.zeros);
         }
         redo_waiting(w->layer, &redo, panel);
+        for (i64 t = 0; t < count && w->layer->finish.curve; t++) bend_tile(w, s.corners[t], panel);
     }
 }
 
