@@ -14,7 +14,7 @@ from slimlite.kernels.native.convolution import tile_count
 
 __all__ = ["depthwise_filter_grad", "filter_grad"]
 
-_PART_VALUES = 1 << 20  # The parts hold at most this many values, or one part's.
+_PART_VALUES = 1 << 18  # The parts hold at most this many values, or one part's.
 _PART_PIXELS, _PART_TILES = 256, 32
 _TASK_WEIGHTS = 48 * 64  # About so many of each tap are one task in Winograd's method.
 

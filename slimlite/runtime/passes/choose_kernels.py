@@ -57,9 +57,10 @@ def _offset(found: Matcher, relu_grad: Node, grad: Node) -> int | None:
     norm = found.producer.get(relu.inputs[0]) if relu and relu.kind is Relu else None
     if relu is None or norm is None or norm.kind is not FusedBatchNormV3:
         return None
-    same = fields_of(norm.definition) == fields_of(grad.definition) and norm.guard == grad.guard
+    same = fields_of(grad.definition).items() <= fields_of(norm.definition).items()
     slots = [norm.outputs[0], *norm.inputs[:2], *norm.outputs[3:5]]
-    return norm.inputs[2] if same and [relu.inputs[0], *grad.inputs[1:5]] == slots else None
+    own = [relu.inputs[0], *grad.inputs[1:5]] == slots and norm.guard == grad.guard
+    return norm.inputs[2] if same and own else None
 
 
 def choose_kernels(program: Program) -> Program:

@@ -10,6 +10,7 @@ import pytest
 import slimlite as slim
 from slimlite import array, math, nn
 from slimlite.kernels import selection
+from slimlite.kernels.native import columns
 from slimlite.runtime.execution import placing
 from slimlite.runtime.execution.stretches import Stretch
 from tests.runtime.execution.test_plan import FROZEN, assert_agree, reweigh, sessions
@@ -201,6 +202,20 @@ def test_a_dense_block_lives_in_one_buffer():
     last = slim.conv2d(y, 4, 1)
     assert_repeats(both := sessions(np.random.default_rng(0)), [last], {x: np.ones(x.shape)})
     assert stage_of(both[0]).size == 4 * y.shape.num_elements()
+
+
+@pytest.mark.parametrize("shortcut", [False, True])
+def test_a_batch_norms_gradient_is_told_of_its_own_relu_alone(shortcut, monkeypatch):
+    offsets, kernel = [], columns.batch_norm_grad
+    monkeypatch.setattr(
+        columns, "batch_norm_grad", lambda *given: offsets.append(given[-1]) or kernel(*given)
+    )
+    x, rng = slim.placeholder("float32", [2, 6, 6, 4]), np.random.default_rng(0)
+    y = slim.conv2d(x, 4, 1, activation_fn=None, normalizer_fn=slim.batch_norm)
+    y = slim.conv2d(nn.relu(y + x if shortcut else y), 4, 1)
+    found = slim.gradients(y, slim.get_trainable_variables())
+    assert_agree(sessions(rng), found, {x: rng.standard_normal(x.shape)})
+    assert [each is None for each in offsets] == [shortcut]
 
 
 OPTIMIZERS = {

@@ -20,7 +20,7 @@ static void affine_task(const void *plan, i64 index, Worker *worker) {
     const Columns p = *(const Columns *)shared->job;
     const Range rows = share(ceil_div(p.size, p.period), shared->tasks, index);
     const float *other = p.dy ? p.dy : p.finish.residual;
-    const bool streams = p.size > CACHED_FLOATS / 2 && !p.x_gap;
+    const bool streams = is_streamed(p.size) && !p.x_gap;
     for (i64 row = rows.start; row < rows.stop; row++) {
         const i64 at = row * p.period, place = at + row * p.output_gap;
         const i64 length = min(p.period, p.size - at);

@@ -3,7 +3,6 @@
 enum {
     BLOCK_FLOATS = 100 << 10, /* The input of a block of pixels stays in the second-level cache, */
     SLAB_DEPTH = 512,         /* beside this many rows of a panel and as many of the next. */
-    CACHED_FLOATS = 1 << 20,  /* A larger output is fetched before it is written. */
     MAX_BLOCK = 192,
     MIN_BLOCK = 48,        /* Fewer pixels than this would wait for their weights. */
     TASK_PRODUCTS = 400000 /* A task with fewer multiplications is not worth handing over. */
@@ -185,7 +184,7 @@ static void convolve_task(const void *plan, i64 index, Worker *worker) {
         .masks = *s.skips ? s.masks : NULL,
         .partial = s.partial,
         .sums = s.sums,
-        .fetch = d->split.items * layer->filters > CACHED_FLOATS,
+        .fetch = is_streamed(d->split.items * layer->filters),
         .layer = layer,
         .places = s.places,
     };

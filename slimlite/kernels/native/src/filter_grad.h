@@ -162,7 +162,7 @@ static void filter_grad(Run *run, const WeightGradient *gradient) {
     const Layer *layer = &gradient->layer;
     i64 depth = layer->y.taps * layer->x.taps * layer->channels;
     FilterGrad plan = {gradient, ceil_div(depth, SLICE)};
-    if (gradient->groups < run->threads)
+    if (gradient->groups % run->threads)
         plan.slices = min(round_up(plan.slices, run->threads), ceil_div(depth, 4 * ROWS));
     pool_run(run, filter_grad_task, &plan, gradient->groups * plan.slices,
              sizeof(FilterGradScratch));

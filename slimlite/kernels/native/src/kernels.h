@@ -177,6 +177,9 @@ static inline bool has_outputs(const Layer *layer) {
     return layer->batch && layer->y.count && layer->x.count;
 }
 
+/* Whether an array of so many floats is unlikely to be in a core's own cache. */
+static inline bool is_streamed(i64 floats) { return floats > 1 << 19; }
+
 /* Take the next `bytes` of a scratch. Laying out a NULL scratch only measures it. */
 static inline void *carve(char *scratch, i64 *used, i64 bytes) {
     void *part = scratch ? scratch + *used : NULL;

@@ -30,9 +30,18 @@ static void add_nine_taps(const Layer *layer, Corner first, const float *dy, i64
     const float *lines[3];
     for (int i = 0; i < 3; i++)
         lines[i] = tap_at(layer, (Corner){first.image, first.y, x.pad}, i, 0, NULL);
+    /* The next row's memory is fetched in order, while this one's is read by columns. */
+    const i64 below = first.image * layer->y.in + first.y - layer->y.pad + 2 * layer->y.rate + 1;
+    const float *next_x = layer->input + (below * x.in + first.x) * channels;
+    const float *next_dy = dy + x.out * channels;
     EACH_VECTOR(c, n, channels, {
         Vector totals[9] = {0};
         for (i64 p = 0, left = first.x - x.pad; p < count; p++, left += x.stride) {
+            fetch(next_dy, LANES);
+            fetch(next_x, x.stride * LANES);
+            if (layer->y.stride > 1) fetch(next_x + x.in * channels, x.stride * LANES);
+            next_dy += LANES;
+            next_x += x.stride * LANES;
             const Vector gradient = load_some(dy + p * channels + c, n);
             UNROLL for (int tap = 0; tap < 9; tap++) {
                 const i64 column = left + tap % 3 * x.rate;

@@ -7,6 +7,8 @@ typedef struct {
     const float *lines[2 * SWEEP_ROWS + MOST_TAPS]; /* The input rows, or NULL for padding. */
     i64 left, count; /* The first input column, and the outputs in a row. */
     i64 place;
+    bool streams; /* Whether to fetch the next rows in order, while these are read by columns. */
+    const float *next_input, *next_output;
 } Sweep;
 
 #define EACH_ROW UNROLL for (int r = 0; r < rows; r++)
@@ -39,6 +41,8 @@ INLINE void sweep_vector(const Layer *layer, const Sweep s, i64 c, i64 n, const 
             w[i * size + j] = load(layer->weights + (i * size + j) * padded + c);
     EACH_ROW UNROLL for (int open = 0; open < windows; open++) sums[r][open] = bias;
     float *to = layer->output + s.place + c;
+    const float *next_input = s.next_input + c * s.count * stride;
+    const float *next_output = s.next_output + c * s.count;
 
     /* Each turn closes a window. The first few are to the left of the outputs, and are dropped. */
     for (i64 done = 1 - windows; done < s.count; done++) {
@@ -46,6 +50,11 @@ INLINE void sweep_vector(const Layer *layer, const Sweep s, i64 c, i64 n, const 
             const i64 x = s.left + done * stride + tap;
             if (__builtin_expect(within(x, width), 1))
                 add_column(&s, x * pitch + c, n, w, sums, tap, rows, size, stride);
+        }
+        if (s.streams) {
+            UNROLL for (int line = 0; line < rows * stride; line++)
+                fetch(next_input + line * width * pitch + done * stride * LANES, stride * LANES);
+            EACH_ROW fetch(next_output + r * down + done * LANES, LANES);
         }
         EACH_ROW {
             if (__builtin_expect(done >= 0, 1))
@@ -67,6 +76,10 @@ INLINE void sweep(const Layer *layer, i64 image, i64 row, Range columns, const i
         if (within(at, y.in))
             s.lines[i] = layer->input + (image * y.in + at) * x.in * layer->input_pitch;
     }
+    const i64 below = image * y.in + (row + rows - 1) * stride - y.pad + size;
+    s.streams = is_streamed(layer->batch * y.in * x.in * layer->channels);
+    s.next_input = layer->input + (below * x.in + columns.start * stride) * layer->input_pitch;
+    s.next_output = layer->output + s.place + rows * x.out * layer->output_pitch;
     EACH_VECTOR(c, n, layer->channels, sweep_vector(layer, s, c, n, rows, size, stride));
     EACH_ROW bend_pixels(layer, s.place + r * x.out * layer->output_pitch, s.count,
                          layer->channels);
