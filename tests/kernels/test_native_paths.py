@@ -32,7 +32,7 @@ def check(backend, draw, method, weights, window, x, plainly=False):
     activation = (
         Activation(draw.choice(["relu6", "swish"])) if plainly else draw.activation(channels)
     )
-    arguments = (weights, window, draw.maybe([channels]), activation, True)
+    arguments = (weights, window, draw.maybe([channels]), activation, draw.chance(0.5))
     residual = None if plainly else draw.maybe(shape)
     agree(backend, draw, shape, lambda b, out: getattr(b, method)(*arguments)(x, residual, out))
 

@@ -100,7 +100,7 @@ def test_arrays_that_are_laid_out_otherwise_are_declined(native_backend):
         [block, block[1], out],
         [block.copy(), x, out],
         [block, x, out[:1]],
-        [block, x, out.astype(np.float16)],
+        [block, x, np.zeros_like(out, np.float16)],
         [block, x, channels_of_wider(out.shape)[0]],
         [block, x, frozen],
     ]:

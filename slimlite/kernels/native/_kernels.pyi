@@ -20,7 +20,8 @@ def winograd_pack(
 ) -> bool:
     """Transform packed 3x3 weights, and return whether they suit Winograd's method.
 
-    The result is `[side + 2, side + 2, in, padded out]` values, and then `padded in` gains.
+    The result is `padded in` gains, and then `[side + 2, side + 2, in, padded out]` values. Given
+    room for the gains alone, `convolve` transforms the weights as it goes.
     """
 
 def convolve(

@@ -26,18 +26,22 @@ from slimlite.kernels.window import Window
 
 __all__ = ["Bound", "DepthwiseFilters", "Filters", "forward", "tile_count", "winograd_side"]
 
-# Costs, in multiplications: to fetch a weight from memory, to make a transformed weight, and to
-# transform one value of a tile on the way in or out.
-_FETCH, _TRANSFORM_WEIGHT, _TRANSFORM_VALUE = 24, 30, 12
+# Costs, in multiplications: to fetch a weight from memory, to make a transformed weight in memory
+# or in the cache, and to transform one value of a tile on the way in or out.
+_FETCH, _TRANSFORM_WEIGHT, _TRANSFORM_IN_CACHE, _TRANSFORM_VALUE = 24, 30, 8, 12
+_ONE_BLOCK = 60  # So many tiles meet each weight together, so it need be transformed only once.
 _SHAPES_KEPT = 16
 
 Bound: TypeAlias = Callable[[Array, Array | None, Array], object]
 
 
-def tile_count(length: int, rate: int, side: int) -> int:
-    """Winograd's tiles along an axis of the output."""
-    stretches, rest = divmod(length, side * rate)
-    return stretches * rate + min(rest, rate)
+def tile_count(axes: Axes, shape: tuple[int, ...], side: int) -> int:
+    """Winograd's tiles of this side in an output of this shape."""
+    count = shape[0]
+    for axis, length in zip(axes, shape[1:3]):
+        stretches, rest = divmod(length, side * axis.rate)
+        count *= stretches * axis.rate + min(rest, axis.rate)
+    return count
 
 
 @lru_cache(maxsize=1024)
@@ -58,10 +62,10 @@ def winograd_side(axes: Axes, channels: int, shape: tuple[int, ...], reused: boo
     # Transformed weights take memory, so they must save a good part of the time.
     costs = {0: 0.8 * 9 * weights * max(batch * height * width, _FETCH)}
     for side in (2, 4):
-        tiles = (
-            batch * tile_count(height, axes[0].rate, side) * tile_count(width, axes[1].rate, side)
-        )
+        tiles = tile_count(axes, shape, side)
         each_weight = max(tiles, _FETCH) + (0 if reused else _TRANSFORM_WEIGHT)
+        if not reused and tiles <= _ONE_BLOCK:
+            each_weight = max(tiles, 6) + _TRANSFORM_IN_CACHE
         costs[side] = (side + 2) ** 2 * (weights * each_weight + tiles * values * _TRANSFORM_VALUE)
     return min(costs, key=costs.__getitem__)
 
@@ -85,7 +89,9 @@ class Filters:
         engine, packed = self._engine, self._packed
         side = winograd_side(axes, self._channels, shape, self._reused) if self.finite else 0
         if side not in self._transformed:
-            size = (side + 2) ** 2 * packed[0, 0].size + padded_length(self._channels)
+            size = padded_length(self._channels)
+            if self._reused or tile_count(axes, shape, side) > _ONE_BLOCK:
+                size += (side + 2) ** 2 * packed[0, 0].size
             transformed = aligned((size,))
             suits = _kernels.winograd_pack(engine, packed, self._filters, side, transformed)
             self._transformed[side] = transformed if suits else None

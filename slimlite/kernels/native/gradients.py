@@ -24,7 +24,7 @@ def winograd_tiles(axes: Axes, channels: int, shape: tuple[int, ...]) -> int:
     batch, height, width, filters = shape
     if min(channels, filters) < 16 or any((axis.taps, axis.stride) != (3, 1) for axis in axes):
         return 0
-    tiles = batch * tile_count(height, axes[0].rate, 4) * tile_count(width, axes[1].rate, 4)
+    tiles = tile_count(axes, shape, 4)
     # The transforms add half to each tile's products, and cost as much as six tiles at the end.
     return tiles if 36 * (1.5 * tiles + 6) < 0.75 * 9 * batch * height * width else 0
 

@@ -22,7 +22,7 @@ bool can_follow(const Command *command, const Command *next) {
 
 /* Winograd's tiles must lie where they would in the whole image, so rows go in units of them. */
 static i64 unit_of(const Command *command) {
-    return command->transformed ? command->side * command->layer.y.rate : 1;
+    return command->side ? command->side * command->layer.y.rate : 1;
 }
 
 static Range whole_units(const Command *command, Range rows) {

@@ -75,8 +75,9 @@ typedef enum { CONVOLVE, DEPTHWISE, MAX_POOL, AVG_POOL, SCALE, GATE, SOFTMAX, RE
 typedef struct {
     Kind kind;
     Layer layer;
-    const float *transformed;    /* CONVOLVE: Winograd's weights or NULL, */
-    i64 side;                    /* and the side of their tiles. */
+    i64 side;                    /* CONVOLVE: that of Winograd's tiles, or 0. */
+    const float *gains;          /* With a side: each channel's largest weight, */
+    const float *transformed; /* and the weights, or NULL to transform them as they are needed. */
     const float *center, *scale; /* SCALE: either may be NULL. Like the finish, they repeat */
     i64 period;                  /* after this many values, a multiple of the channels. */
     const float *operand;        /* [batch][channels]. GATE: factors. MEAN: NULL, or centers. */
@@ -113,7 +114,8 @@ typedef struct {
 typedef struct Kernels {
     const char *name;
     bool (*pack)(Run *, const Weights *, float *packed);
-    bool (*winograd_pack)(Run *, const float *packed, i64 channels, i64 filters, i64 side, float *);
+    bool (*winograd_pack)(Run *, const float *packed, i64 channels, i64 filters, i64 side,
+                          float *gains, float *transformed);
     void (*perform)(Run *, const Command *);
     void (*filter_grad)(Run *, const WeightGradient *);
     void (*winograd_filter_grad)(Run *, const WeightGradient *);

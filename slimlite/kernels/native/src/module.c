@@ -39,12 +39,19 @@ static void require_winograd(Call *call, const Layer *layer) {
             "Winograd needs a stride of 1");
 }
 
-static float *read_transformed(Call *call, PyObject *array, int flags, i64 side, i64 channels,
-                               i64 filters) {
-    if (!require(call, (double)channels * filters < 1e15, "there are too many weights"))
-        return NULL;
-    i64 size = winograd_floats(side, channels, filters) + round_up(channels, PADDING);
-    return borrow_sized(call, array, "transformed", flags, size, 1, 1);
+typedef struct {
+    float *gains, *weights; /* The weights may be NULL. */
+} Transformed;
+
+static Transformed read_transformed(Call *call, PyObject *object, int flags, i64 side, i64 channels,
+                                    i64 filters) {
+    const Array array = borrow(call, object, "transformed", flags);
+    const i64 gains = round_up(channels, PADDING), rest = array.size - gains;
+    const bool small = (double)channels * filters < 1e15;
+    if (!require(call, small && (!rest || rest == winograd_floats(side, channels, filters)),
+                 "transformed must have room for the gains, and for all the weights or none"))
+        return (Transformed){0};
+    return (Transformed){array.data, rest ? (float *)array.data + gains : NULL};
 }
 
 FUNCTION(instruction_sets) {
@@ -79,9 +86,10 @@ FUNCTION(winograd_pack) {
     require(&call, packed.shape[0] == 3 && packed.shape[1] == 3, "Winograd needs 3x3 weights");
     require(&call, filters > 0 && filters <= padded && round_up(filters, PADDING) == padded,
             "the weights were packed for another number of filters");
-    float *transformed = read_transformed(&call, in.transformed, WRITABLE, side, channels, filters);
-    bool dense = call_start(&call) && call.kernels->winograd_pack(&call.run, packed.data, channels,
-                                                                  filters, side, transformed);
+    Transformed to = read_transformed(&call, in.transformed, WRITABLE, side, channels, filters);
+    bool dense =
+        call_start(&call) && call.kernels->winograd_pack(&call.run, packed.data, channels, filters,
+                                                         side, to.gains, to.weights);
     return call_answer(&call, dense);
 }
 
@@ -96,8 +104,10 @@ FUNCTION(convolve) {
     layer->finite_weights = in.finite == Py_True;
     if (in.transformed != Py_None) {
         command.side = read_side(&call, in.side);
-        command.transformed = read_transformed(&call, in.transformed, 0, command.side,
-                                               layer->channels, layer->filters);
+        Transformed given = read_transformed(&call, in.transformed, 0, command.side,
+                                             layer->channels, layer->filters);
+        command.gains = given.gains;
+        command.transformed = given.weights;
         require_winograd(&call, layer);
     }
     return call_perform(&call, &command);

@@ -33,7 +33,7 @@ static void perform(Run *run, const Command *command) {
     if (!has_outputs(layer)) return;
     switch (command->kind) {
     case CONVOLVE:
-        if (command->transformed) winograd(run, layer, command->transformed, command->side);
+        if (command->side) winograd(run, command);
         else convolve(run, layer);
         break;
     case SCALE: scale(run, command); break;

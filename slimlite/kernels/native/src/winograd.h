@@ -7,6 +7,9 @@
 
 enum { CONTRAST = 16, REDONE = 96 }; /* What "near" means, and the outputs in one direct product. */
 
+/* The channels whose weights are transformed at a time, if that is done as they are needed. */
+enum { SLICE_CHANNELS = 64, SLICE_PITCH = SLICE_CHANNELS * WIDEST + 16 };
+
 typedef struct {
     const Layer *layer;
     const float *transformed, *gains;
@@ -22,7 +25,7 @@ typedef struct {
 } Corner;
 
 typedef struct {
-    float *inputs, *sums, *zeros;
+    float *inputs, *sums, *zeros, *weights;
     const float **rows;
     Corner *corners;
     uint16_t *faint; /* For each tile, a bit for each output to compute directly. */
@@ -34,6 +37,7 @@ static WinogradScratch winograd_scratch(const Winograd *w, char *scratch) {
     i64 points = (w->side + 2) * (w->side + 2);
     s.inputs = carve(scratch, &s.bytes, 4 * points * w->input_pitch);
     s.sums = carve(scratch, &s.bytes, 4 * w->split.pitch * w->sums_pitch);
+    s.weights = carve(scratch, &s.bytes, w->transformed ? 0 : 4 * points * SLICE_PITCH);
     s.zeros = carve(scratch, &s.bytes, 4 * w->row_pitch);
     s.rows = carve(scratch, &s.bytes, 8 * w->split.pitch);
     s.corners = carve(scratch, &s.bytes, sizeof(Corner) * 2 * w->split.pitch);
@@ -261,9 +265,45 @@ static void fetch_tile_row(const Winograd *w, const Corner *corners, i64 tile, i
     }
 }
 
+static void multiply_points(const Winograd *w, const WinogradScratch *s, Product p) {
+    const i64 channels = w->layer->channels, points = (w->side + 2) * (w->side + 2);
+    const bool last = p.panel.start + p.panel.width >= w->layer->filters;
+    p.depth = channels;
+    p.next = w->transformed + p.panel.start * points * channels;
+    for (i64 point = 0, fetched = 0; point < points; point++) {
+        for (; fetched * points < (point + 1) * p.count * w->side; fetched++)
+            fetch_tile_row(w, s->corners, fetched / w->side, fetched % w->side, p.panel);
+        p.weights = p.next;
+        p.next =
+            last && point + 1 == points ? w->transformed : p.weights + channels * p.panel.width;
+        p.offset = point * w->input_pitch;
+        p.sums = s->sums + point * WIDEST;
+        if (channels > SLAB_DEPTH) multiply_in_slabs(p);
+        else multiply(&p);
+    }
+}
+
+/* Weights that serve few tiles, and only once, are better not written to memory at all. */
+static void transform_and_multiply(const Winograd *w, const WinogradScratch *s, Product p) {
+    const i64 channels = w->layer->channels, width = p.panel.width, tap_pitch = channels * width;
+    const i64 points = (w->side + 2) * (w->side + 2);
+    for (i64 first = 0; first < channels; first += SLICE_CHANNELS) {
+        const float *taps = w->layer->weights + 9 * p.panel.start * channels + first * width;
+        p.depth = min(SLICE_CHANNELS, channels - first);
+        p.carry = first > 0;
+        transform_stretch(taps, tap_pitch, p.depth * width, s->weights, SLICE_PITCH, w->side);
+        for (i64 point = 0; point < points; point++) {
+            p.weights = s->weights + point * SLICE_PITCH;
+            p.next = point < 9 ? taps + point * tap_pitch + p.depth * width : NULL;
+            p.offset = point * w->input_pitch + first;
+            p.sums = s->sums + point * WIDEST;
+            multiply(&p);
+        }
+    }
+}
+
 static void winograd_task(const void *plan, i64 index, Worker *worker) {
     const Winograd *w = plan;
-    const i64 channels = w->layer->channels, points = (w->side + 2) * (w->side + 2);
     WinogradScratch s = winograd_scratch(w, worker->scratch);
     i64 block = index / w->split.groups;
     Range tiles = share(w->split.items, w->split.blocks, block);
@@ -287,23 +327,11 @@ static void winograd_task(const void *plan, i64 index, Worker *worker) {
             .rows = s.rows,
             .count = count,
             .runs = 1,
-            .depth = channels,
             .step = 1,
-            .next = w->transformed + panel.start * points * channels,
             .panel = panel,
             .sums_pitch = w->sums_pitch,
         };
-        for (i64 point = 0, fetched = 0; point < points; point++) {
-            for (; fetched * points < (point + 1) * count * w->side; fetched++)
-                fetch_tile_row(w, s.corners, fetched / w->side, fetched % w->side, panel);
-            bool wraps = point + 1 == points && which + 1 == w->split.panels;
-            p.weights = p.next;
-            p.next = wraps ? w->transformed : p.weights + channels * panel.width;
-            p.offset = point * w->input_pitch;
-            p.sums = s.sums + point * WIDEST;
-            if (channels > SLAB_DEPTH) multiply_in_slabs(p);
-            else multiply(&p);
-        }
+        (w->transformed ? multiply_points : transform_and_multiply)(w, &s, p);
         Redo redo;
         redo.count = 0;
         for (i64 t = 0; t < count; t++) {
@@ -319,15 +347,18 @@ static void winograd_task(const void *plan, i64 index, Worker *worker) {
     }
 }
 
-static void winograd(Run *run, const Layer *layer, const float *transformed, i64 side) {
-    const float *gains = transformed + winograd_floats(side, layer->channels, layer->filters);
-    Winograd w = {layer, transformed, gains, side, tile_count(layer->y, side),
+static void winograd(Run *run, const Command *command) {
+    const Layer *layer = &command->layer;
+    const i64 side = command->side;
+    Winograd w = {layer, command->transformed, command->gains, side, tile_count(layer->y, side),
                   tile_count(layer->x, side)};
     i64 depth = (side + 2) * (side + 2) * layer->channels;
     /* Small weights stay in cache beside a small block. Large ones stream past a large block. */
     i64 largest = clamp(depth * layer->filters / 4096, 12, 60);
-    w.split = split(run, layer->batch * w.down * w.across, min(largest, 24), largest, depth,
-                    layer->filters);
+    if (!w.transformed) largest = 60; /* Each block transforms all the weights. */
+    i64 smallest = w.transformed ? min(largest, 24) : largest;
+    w.split =
+        split(run, layer->batch * w.down * w.across, smallest, largest, depth, layer->filters);
     /* An odd number of cache lines between points keeps them out of each other's cache sets. */
     w.row_pitch = round_up(layer->channels, LANES);
     w.input_pitch = round_up(w.split.pitch * w.row_pitch, 32) + 16;

@@ -59,16 +59,26 @@ typedef struct {
     i64 channels, filters, side;
 } WinogradPacking;
 
-INLINE void transform_filters(const float *from, float *to, i64 pitch, const int side) {
+INLINE void transform_filters(const float *from, i64 tap_pitch, float *to, i64 pitch,
+                              const int side) {
     Vector columns[3][MAX_SPAN], g[3], u[MAX_SPAN];
     UNROLL for (int j = 0; j < 3; j++) {
-        UNROLL for (int i = 0; i < 3; i++) g[i] = load(from + (3 * i + j) * pitch);
+        UNROLL for (int i = 0; i < 3; i++) g[i] = load(from + (3 * i + j) * tap_pitch);
         transform_weights(g, columns[j], side);
     }
     UNROLL for (int i = 0; i < side + 2; i++) {
         UNROLL for (int j = 0; j < 3; j++) g[j] = columns[j][i];
         transform_weights(g, u, side);
         UNROLL for (int j = 0; j < side + 2; j++) store(to + (i * (side + 2) + j) * pitch, u[j]);
+    }
+}
+
+/* Transform `length` weights of each tap. */
+static void transform_stretch(const float *from, i64 tap_pitch, i64 length, float *to, i64 pitch,
+                              i64 side) {
+    for (i64 at = 0; at < length; at += LANES) {
+        if (side == 2) transform_filters(from + at, tap_pitch, to + at, pitch, 2);
+        else transform_filters(from + at, tap_pitch, to + at, pitch, 4);
     }
 }
 
@@ -102,19 +112,16 @@ static void winograd_pack_task(const void *plan, i64 index, Worker *worker) {
     Panel panel = panel_at(p->filters, index);
     i64 pitch = p->channels * panel.width, points = (p->side + 2) * (p->side + 2);
     const float *from = p->packed + panel.start * p->channels * 9;
-    float *to = p->transformed + panel.start * p->channels * points;
     survey_panel(p, from, panel);
-    for (i64 at = 0; at < pitch; at += LANES) {
-        if (p->side == 2) transform_filters(from + at, to + at, pitch, 2);
-        else transform_filters(from + at, to + at, pitch, 4);
-    }
+    if (p->transformed)
+        transform_stretch(from, pitch, pitch, p->transformed + panel.start * p->channels * points,
+                          pitch, p->side);
 }
 
-/* The gains follow the transformed weights. Returns whether every filter is dense: one that is not
- * can ignore the very inputs that make a window look as large as its tile. */
+/* Without `transformed`, only finds the gains. Returns whether every filter is dense: one that is
+ * not can ignore the very inputs that make a window look as large as its tile. */
 static bool winograd_pack(Run *run, const float *packed, i64 channels, i64 filters, i64 side,
-                          float *transformed) {
-    float *gains = transformed + winograd_floats(side, channels, filters);
+                          float *gains, float *transformed) {
     memset(gains, 0, 4 * round_up(channels, PADDING));
     atomic_bool dense = true;
     WinogradPacking plan = {packed, transformed, (void *)gains, &dense, channels, filters, side};
