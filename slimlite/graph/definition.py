@@ -51,6 +51,7 @@ class Definition:
         is_variable: The op is a variable, which a "V" input must be.
         views: The kernel may return an input, or a view of one. False lets an input's memory be
             used again sooner.
+        allocates: The kernel returns arrays that nothing else refers to, so a fetch needs no copy.
         needs_fetching: The op runs only if a fetch names it, since it came from someone's file and
             writes files.
         output_class: The subclass of `Tensor` that its outputs have, if any.
@@ -69,6 +70,7 @@ class Definition:
     is_fed = False
     is_variable = False
     views = True
+    allocates = False
     needs_fetching = False
     output_class: builtins.type[Tensor] | None = None
     _version: str | None = None

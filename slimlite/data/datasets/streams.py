@@ -139,7 +139,7 @@ class _Buffer(Resource):
         self.owner, self.stream, self.depth, self.work = owner, stream, depth, work
         self.slots: deque[list[Any]] = deque()
         self.threads: list[threading.Thread] = []
-        self.working = self.waiting = 0
+        self.working = self.waiting = self.idle = 0
         self.pulling = self.ended = False
         owner.add(self)
 
@@ -156,11 +156,18 @@ class _Buffer(Resource):
             thread.start()
             self.threads = [*filter(threading.Thread.is_alive, self.threads), thread]
             self.working += 1
-        self.changed.notify_all()
+        self._wake_idle()
+
+    def _wake_idle(self) -> None:
+        """Waking a thread in vain costs as much as several ops."""
+        if self.idle and (self._over() or self._has_room()):
+            self.changed.notify_all()
 
     def _claim(self) -> list[Any] | None:
         with self.changed:
+            self.idle += 1
             ready = self.changed.wait_for(lambda: self._over() or self._has_room(), _IDLE_SECONDS)
+            self.idle -= 1
             if not ready or self._over():
                 self.working -= 1
                 return None
@@ -176,14 +183,15 @@ class _Buffer(Resource):
                     result = next(self.stream, None)
                     with self.changed:
                         self.pulling, self.ended = False, self.ended or result is None
-                        self.changed.notify_all()
+                        self._wake_idle()
                     result = None if result is None else self.work(result)
             except BaseException as error:
                 result = [error]  # Unlike an error that is an item, this has ended the stream.
             with self.changed:
                 self.ended |= not isinstance(result, Element | OpError)
                 slot.append(result)
-                self.changed.notify_all()
+                if self.ended or slot is self.slots[0]:
+                    self.changed.notify_all()
             del slot, result
 
 
@@ -234,6 +242,8 @@ class Ahead(Iterator[Item]):
                 slots.popleft()
                 if buffer.depth or buffer.waiting:
                     buffer.hire(self._threads)
+                if buffer.waiting:  # Another consumer's item may be ready.
+                    buffer.changed.notify_all()
         item: Item | None = result
         return item
 

@@ -195,6 +195,7 @@ class QueueDequeueV2(Op):
 @declare(f"QueueDequeueManyV2(handle: resource, n: int32; {_TAKEN}")
 class QueueDequeueManyV2(QueueDequeueV2):
     or_fewer = False
+    allocates = True
 
     def shape(self, handle: Spec, *counts: Spec) -> list[Sizes]:
         (n,) = counts

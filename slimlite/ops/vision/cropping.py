@@ -64,6 +64,9 @@ def _random_flip(image: TensorLike, axis: int, seed: int | None, name: str) -> T
     with name_scope(name, values=[image]):
         x = as_images(image)
         chosen = random.random_uniform([*sources.sizes_of(x)[:-3], 1, 1, 1], seed=seed) < 0.5
+        if x.sizes is not None and len(x.sizes) == 3:  # Half of the time, there is nothing to do.
+            flag = reshaping.reshape(chosen, [])
+            return branching.cond(flag, lambda: reshaping.reverse(x, [axis]), lambda: x)
         return selection.where_v2(chosen, reshaping.reverse(x, [axis]), x)
 
 

@@ -16,7 +16,8 @@ __all__ = ["decode", "decode_top", "sizes_if_partial"]
 
 _MOST_PIXELS = 2**26  # Pillow warns of larger ones, and then refuses them.
 _BASELINE_FRAME, _START_OF_SCAN = 0xC0, 0xDA
-_WITHIN_A_SCAN = bytes([0, *range(0xD0, 0xD8)])  # After 0xFF: a plain byte, or a restart.
+_RESTART_INTERVAL = 0xDD
+_ONLY_THE_REST_IS_UNREAD = "extraneous bytes before marker 0xd9"
 _ROWS_OF_CONTEXT = 4  # A row's colours are interpolated from the rows below it too.
 
 
@@ -36,20 +37,23 @@ def _sizes(data: bytes, channels: int) -> tuple[int, int, int] | None:
     return None
 
 
-def _decoded(data: bytes, depth: int, strict: bool) -> Array | None:
-    with contextlib.suppress(ValueError):
-        pixels: Array = _library().decode_jpeg(data, "GRAY" if depth == 1 else "RGB", strict=strict)
-        return pixels
-    return None
-
-
 def decode(data: bytes, channels: int) -> Array | None:
     """The pixels that Pillow would give, without its copies, which hold the GIL.
 
     None for a file that is unusual or damaged, and if simplejpeg is not installed.
     """
     sizes = _sizes(data, channels)
-    return None if sizes is None else _decoded(data, sizes[2], strict=True)
+    return None if sizes is None else _decoded(data, sizes)
+
+
+def _decoded(data: bytes, sizes: Sequence[int], harmless: str | None = None) -> Array | None:
+    """None if libjpeg finds any fault, unless the first is a `harmless` one at the very end."""
+    pixels = np.empty(sizes, np.uint8)
+    try:
+        _library().decode_jpeg(data, "GRAY" if sizes[2] == 1 else "RGB", buffer=pixels)
+    except ValueError as error:
+        return pixels if harmless and harmless in str(error) else None
+    return pixels
 
 
 def _segments(data: bytes) -> dict[int, int]:
@@ -62,22 +66,16 @@ def _segments(data: bytes) -> dict[int, int]:
 
 
 def sizes_if_partial(data: bytes, channels: int) -> tuple[int, int, int] | None:
-    """The shape of the whole picture, if `decode_top` may be given it.
-
-    That takes a baseline file whose scan runs unbroken to its end, so no error is passed over.
-    """
+    """The shape of the whole picture, if `decode_top` may be given it: a plain baseline file."""
     starts = _segments(data)
-    if not {_BASELINE_FRAME, _START_OF_SCAN} <= starts.keys() or not data.endswith(b"\xff\xd9"):
-        return None
-    scan = np.frombuffer(data, np.uint8)[starts[_START_OF_SCAN] + 2 : -1]
-    markers = scan[1:][(scan[:-1] == 0xFF).nonzero()].tobytes()
-    return None if markers.translate(None, _WITHIN_A_SCAN) else _sizes(data, channels)
+    plain = {_BASELINE_FRAME, _START_OF_SCAN} <= starts.keys() and _RESTART_INTERVAL not in starts
+    return _sizes(data, channels) if plain and data.endswith(b"\xff\xd9") else None
 
 
 def decode_top(data: bytes, sizes: Sequence[int], rows: int) -> Array | None:
     """At least so many of the first rows that `decode` gives, in less time; or else None."""
     at = _segments(data)[_BASELINE_FRAME] + 5
     # Told that the picture is shorter, libjpeg passes over the rest of the scan with a warning.
-    height = min(rows + _ROWS_OF_CONTEXT, sizes[0]).to_bytes(2, "big")
-    whole = memoryview(data)
-    return _decoded(b"".join([whole[:at], height, whole[at + 2 :]]), sizes[2], strict=False)
+    height, whole = min(rows + _ROWS_OF_CONTEXT, sizes[0]), memoryview(data)
+    shorter = b"".join([whole[:at], height.to_bytes(2, "big"), whole[at + 2 :]])
+    return _decoded(shorter, (height, *sizes[1:]), _ONLY_THE_REST_IS_UNREAD)

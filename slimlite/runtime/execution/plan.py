@@ -43,7 +43,9 @@ class Plan:
     def __init__(self, program: Program, backend: Callable[[], Backend], arenas: Arenas) -> None:
         self.program = program = rewritten(program)
         fused = [op for node in program.nodes if isinstance(op := node.definition, Fused)]
-        self.fresh = frozenset(op.result for op in fused if not op.views) & set(program.fetches)
+        new = [op.result for op in fused if not op.views]
+        new += [y for node in program.nodes if node.definition.allocates for y in node.outputs]
+        self.fresh = frozenset(new) & set(program.fetches)
         self._backend = backend() if fused else Backend()
         self._arenas, self._binder = arenas, Binder(program, self._backend)
         # By where they start, then by the slots that they read, then by the shapes of those.

@@ -126,7 +126,10 @@ def run_step(step: Step, values: Values, backend: Backend, block: Array | None) 
             node.compute(values)
         else:
             _recall(node, values)
-        return all(values[slot].shape == sizes for slot, sizes in step.expected)
+        for slot, sizes in step.expected:  # noqa: SIM110, as a generator takes longer than many ops
+            if values[slot].shape != sizes:
+                return False
+        return True
     if buffer is None or not run_kernel(op, step, buffer, values, backend, block):
         run_fallback(op, step, values, backend)
     return True

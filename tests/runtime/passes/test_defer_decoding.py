@@ -37,7 +37,8 @@ def shortened(monkeypatch):
     ("mode", "options", "is_partial"),
     [
         *(("RGB", {"subsampling": kind}, True) for kind in range(3)),
-        ("RGB", {"restart_marker_blocks": 2, "comment": b"\xff\xc0" * 9}, True),
+        ("RGB", {"comment": b"\xff\xc0" * 9}, True),
+        ("RGB", {"restart_marker_blocks": 2}, False),
         ("L", {}, True),
         ("CMYK", {}, False),
         ("RGB", {"progressive": True}, False),
@@ -76,3 +77,13 @@ def test_a_picture_that_has_another_reader_or_is_cut_short_is_decoded_whole(shor
     assert (corner.tolist(), shortened) == (pixels[:1, :1].tolist(), [])
     with pytest.raises(slim.errors.InvalidArgumentError, match="cannot be decoded"):
         slim.run(crop, {contents: data[:-40]})
+
+
+@pytest.mark.parametrize("place", [0.1, 0.9])
+def test_a_scan_that_a_marker_breaks_is_not_passed_over(place):
+    Image.effect_noise((64, 64), 60).save(file := io.BytesIO(), "JPEG")
+    data = file.getvalue()
+    start = data.index(b"\xff\xda")
+    at = start + int(place * (len(data) - start))
+    assert jpeg.decode_top(data, (64, 64, 1), 20) is not None
+    assert jpeg.decode_top(data[:at] + b"\xff\xd8" + data[at:], (64, 64, 1), 20) is None
