@@ -1,99 +1,153 @@
-"""The networks that are timed, written once for every engine. Dense heads are left out."""
+"""The networks that are timed, and weights for them that behave as trained ones do.
+
+Raw random weights let activations fade or kill whole channels, which flatters a kernel that skips
+zeros. So every layer has a batch norm whose statistics are those of the photograph that is run.
+"""
+
+import numpy as np
+
+import slimlite as slim
+import slimlite.compat.v1 as tf
 
 
-def resnet50(net, x):
-    x = net.pool(net.conv(x, 64, 7, 2), 3, 2)
-    for depth, units, last_stride in [(64, 3, 2), (128, 4, 2), (256, 6, 2), (512, 3, 1)]:
-        for unit in range(units):
-            stride = last_stride if unit == units - 1 else 1
-            shortcut = net.conv(x, 4 * depth, 1, relu=False) if unit == 0 else x
-            shortcut = net.pool(shortcut, 1, stride) if stride > 1 else shortcut
-            x = net.conv(net.conv(x, depth, 1), depth, 3, stride)
-            x = net.add_relu(net.conv(x, 4 * depth, 1, relu=False), shortcut)
-    return x
+def bundled(name):
+    return lambda x, training: slim.nets.get_net(name)(x, num_classes=1000, is_training=training)[0]
 
 
-def vgg16(net, x):
+def normalized(body):
+    """A network of layers that each have a batch norm."""
+
+    def network(x, training):
+        layers = [slim.conv2d, slim.separable_conv2d]
+        with slim.arg_scope(layers, normalizer_fn=slim.batch_norm):
+            with slim.arg_scope([slim.batch_norm], is_training=training):
+                return body(x)
+
+    return network
+
+
+@normalized
+def vgg16(x):
     for depth, repeats in [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)]:
-        for _ in range(repeats):
-            x = net.conv(x, depth, 3)
-        x = net.pool(x, 2, 2)
+        x = slim.max_pool2d(slim.stack(x, slim.conv2d, [depth] * repeats, kernel_size=3), 2)
     return x
 
 
-def mobilenet(net, x):
-    x = net.conv(x, 32, 3, 2)
-    stages = [(64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), *[(512, 1)] * 5]
-    for depth, stride in [*stages, (1024, 2), (1024, 1)]:
-        x = net.conv(net.conv(x, None, 3, stride), depth, 1)
-    return x
+@normalized
+def narrow(x):
+    return slim.repeat(x, 7, slim.conv2d, 32, 3)
 
 
-def inception_v3(net, x):
-    row, column = (1, 7), (7, 1)
-
-    def chain(x, *layers):
-        for depth, kernel in layers:
-            x = net.conv(x, depth, kernel)
-        return x
-
-    def halved(x, depth):
-        return net.conv(x, depth, 3, 2, padding="VALID")
-
-    def pooled(x, depth):
-        return net.conv(net.pool(x, 3, 1, average=True), depth, 1)
-
-    def forked(x):
-        return [net.conv(x, 384, (1, 3)), net.conv(x, 384, (3, 1))]
-
-    x = net.conv(net.conv(halved(x, 32), 32, 3, padding="VALID"), 64, 3)
-    x = net.conv(net.conv(net.pool(x, 3, 2, "VALID"), 80, 1), 192, 3, padding="VALID")
-    x = net.pool(x, 3, 2, "VALID")
-    for depth in (32, 64, 64):
-        wide, deep = chain(x, (48, 1), (64, 5)), chain(x, (64, 1), (96, 3), (96, 3))
-        x = net.concat([net.conv(x, 64, 1), wide, deep, pooled(x, depth)])
-    deep = halved(chain(x, (64, 1), (96, 3)), 96)
-    x = net.concat([halved(x, 384), deep, net.pool(x, 3, 2, "VALID")])
-    for n in (128, 160, 160, 192):
-        wide = chain(x, (n, 1), (n, row), (192, column))
-        deep = chain(x, (n, 1), (n, column), (n, row), (n, column), (192, row))
-        x = net.concat([net.conv(x, 192, 1), wide, deep, pooled(x, 192)])
-    deep = halved(chain(x, (192, 1), (192, row), (192, column)), 192)
-    x = net.concat([halved(net.conv(x, 192, 1), 320), deep, net.pool(x, 3, 2, "VALID")])
-    for _ in range(2):
-        wide, deep = forked(net.conv(x, 384, 1)), forked(chain(x, (448, 1), (384, 3)))
-        x = net.concat([net.conv(x, 320, 1), *wide, *deep, pooled(x, 192)])
-    return x
-
-
-def narrow(net, x):
-    for _ in range(7):
-        x = net.conv(x, 32, 3)
-    return x
-
-
-def dilated(net, x):
+@normalized
+def dilated(x):
     for rate in (1, 2, 4, 8, 16, 32, 64, 1):
-        x = net.conv(x, 24, 3, rate=rate)
-    return net.conv(x, 3, 1, relu=False)
+        x = slim.conv2d(x, 24, 3, rate=rate)
+    return slim.conv2d(x, 3, 1, activation_fn=None)
 
 
-def small(net, x):
+@normalized
+def densenet121(x):
+    x = slim.max_pool2d(slim.conv2d(x, 64, 7, 2), 3, padding="SAME")
+    for block, layers in enumerate((6, 12, 24, 16)):
+        if block:
+            x = slim.avg_pool2d(slim.conv2d(x, x.shape[3] // 2, 1, activation_fn=None), 2)
+        for _ in range(layers):
+            new = slim.conv2d(slim.batch_norm(x, activation_fn=tf.nn.relu), 128, 1)
+            x = tf.concat([x, slim.conv2d(new, 32, 3, activation_fn=None)], 3)
+    return tf.reduce_mean(x, [1, 2])
+
+
+@normalized
+def efficientnet_b0(x):
+    stages = [(16, 3, 1, 1), (24, 3, 2, 2), (40, 5, 2, 2), (80, 3, 2, 3), (112, 5, 1, 3)]
+    with slim.arg_scope([slim.conv2d, slim.separable_conv2d], activation_fn=tf.nn.swish):
+        x = slim.conv2d(x, 32, 3, 2)
+        for depth, kernel, stride, units in [*stages, (192, 5, 2, 4), (320, 3, 1, 1)]:
+            for unit in range(units):
+                y = x if depth == 16 else slim.conv2d(x, 6 * x.shape[3], 1)
+                y = slim.separable_conv2d(y, None, kernel, stride=1 if unit else stride)
+                with slim.arg_scope([slim.conv2d], kernel_size=1, normalizer_fn=None):
+                    squeezed = slim.conv2d(tf.reduce_mean(y, [1, 2], True), x.shape[3] // 4)
+                    y *= slim.conv2d(squeezed, y.shape[3], activation_fn=tf.sigmoid)
+                y = slim.conv2d(y, depth, 1, activation_fn=None)
+                x = x + y if unit else y
+        return tf.reduce_mean(slim.conv2d(x, 1280, 1), [1, 2])
+
+
+@normalized
+def small(x):
     """The trunk of a face-proposal net."""
-    x = net.pool(net.conv(x, 10, 3, padding="VALID"), 2, 2, "VALID")
-    x = net.conv(net.conv(x, 16, 3, padding="VALID"), 32, 3, padding="VALID")
-    return net.conv(x, 6, 1, relu=False)
+    with slim.arg_scope([slim.conv2d], padding="VALID"):
+        x = slim.stack(slim.max_pool2d(slim.conv2d(x, 10, 3), 2), slim.conv2d, [(16, 3), (32, 3)])
+    return slim.conv2d(x, 6, 1, activation_fn=None)
+
+
+def square(side, batch=1):
+    return [(batch, side, side, 3)]
 
 
 # A network, and the shapes of the images that one timed run passes through it.
 WORKLOADS = {
-    "resnet50": (resnet50, [(1, 224, 224, 3)]),
-    "resnet50_batch8": (resnet50, [(8, 224, 224, 3)]),
-    "vgg16": (vgg16, [(1, 224, 224, 3)]),
-    "mobilenet": (mobilenet, [(1, 224, 224, 3)]),
-    "inception_v3": (inception_v3, [(1, 299, 299, 3)]),
-    "narrow": (narrow, [(1, 256, 256, 3)]),
-    "dilated": (dilated, [(1, 256, 256, 3)]),
-    "small": (small, [(1, 12, 12, 3)]),
-    "sizes": (mobilenet, [(1, 130 + 3 * n, 260 - 2 * n, 3) for n in range(50)]),
+    "resnet50": (bundled("resnet_v1_50"), square(224)),
+    "resnet50_batch8": (bundled("resnet_v1_50"), square(224, 8)),
+    "inception_v3": (bundled("inception_v3"), square(299)),
+    "densenet121": (densenet121, square(224)),
+    "vgg16": (vgg16, square(224)),
+    "mobilenet_v1": (bundled("mobilenet_v1"), square(224)),
+    "mobilenet_v2": (bundled("mobilenet_v2"), square(224)),
+    "efficientnet_b0": (efficientnet_b0, square(224)),
+    "narrow": (narrow, square(256)),
+    "dilated": (dilated, square(256)),
+    "small": (small, square(12)),
+    "sizes": (bundled("mobilenet_v2"), [(1, 130 + 3 * n, 260 - 2 * n, 3) for n in range(50)]),
 }
+
+
+def photographs(shape):
+    """Crops of scikit-image's astronaut, between -1 and 1."""
+    import skimage.data  # Not above, where it would count towards a cold start.
+
+    batch, height, width, _ = shape
+    tiled = np.tile(skimage.data.astronaut(), (3, 4, 1)) / 127.5 - 1
+    return np.float32([tiled[9 * n :, 9 * n :][:height, :width] for n in range(batch)])
+
+
+def build(name, training=False):
+    """A Session on a workload's graph, whose ends are "x" and "y". Its variables have no values."""
+    network, shapes = WORKLOADS[name]
+    sizes = [each[0] if len(set(each)) == 1 else None for each in zip(*shapes)]
+    sizes = [None, None, None, 3] if training else sizes
+    with tf.Graph().as_default():
+        tf.set_random_seed(0)
+        tf.identity(network(tf.placeholder("float32", sizes, "x"), training), "y")
+        return tf.Session()
+
+
+def calibrate(name, prefix):
+    """Write a checkpoint of initial weights, with the statistics of a photograph."""
+    with build(name, training=True) as session:
+        session.run(tf.global_variables_initializer())
+        norms = [op for op in session.graph.get_operations() if op.type == "FusedBatchNormV3"]
+        moments = [each for op in norms for each in op.outputs[1:3]]
+        averages = [each for each in tf.global_variables() if "/moving_" in each.name]
+        found = session.run(moments, {"x:0": photographs((1, 300, 300, 3))})
+        session.load(dict(zip(averages, found, strict=True)))
+        tf.train.Saver().save(session, str(prefix), write_meta_graph=False)
+
+
+def restored(name, prefix):
+    """A Session with the weights that `calibrate` wrote."""
+    session = build(name)
+    with session.graph.as_default():
+        tf.train.Saver().restore(session, str(prefix))
+    return session
+
+
+def write_files(name, stem):
+    """Write a workload's images, checkpoint, frozen graph and ONNX file."""
+    np.savez(stem, *map(photographs, WORKLOADS[name][1]))
+    calibrate(name, stem)
+    with restored(name, stem) as session:
+        frozen = tf.graph_util.convert_variables_to_constants(session, session.graph_def, ["y"])
+        stem.with_suffix(".pb").write_bytes(frozen.SerializeToString())
+        slim.export_onnx(session.graph.get_tensor_by_name("y:0"), stem.with_suffix(".onnx"))

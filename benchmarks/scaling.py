@@ -1,10 +1,11 @@
 """Show what ten times the batch, or the pixels, costs ResNet-50 in time and working memory."""
 
+import tempfile
 import tracemalloc
+from pathlib import Path
 
-import numpy as np
-from engines import Slimlite, best_time, import_tf
-from networks import resnet50
+from engines import best_time
+from networks import WORKLOADS, calibrate, photographs, restored
 
 SHAPES = {
     "one image": (1, 224, 224, 3),
@@ -13,19 +14,21 @@ SHAPES = {
 }
 
 
-def measure(shape):
-    run = Slimlite(import_tf("slimlite")).compile(resnet50, [None, None, None, 3])
-    images = np.random.default_rng(0).random(shape, "float32")
-    milliseconds = best_time(lambda: run(images))
+def measure(session, images):
+    milliseconds = best_time(lambda: session.run("y:0", {"x:0": images}))
     for _ in range(5):  # The weights stay packed, and the buffers are given back.
-        run(images[:1, :8, :8])
+        session.run("y:0", {"x:0": images[:1, :8, :8]})
     tracemalloc.start()
-    run(images)
+    session.run("y:0", {"x:0": images})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return f"{milliseconds:.1f} ms, {peak / 2**20:.1f} MB of arrays"
 
 
 if __name__ == "__main__":
+    WORKLOADS["any size"] = WORKLOADS["resnet50"][0], list(SHAPES.values())
+    with tempfile.TemporaryDirectory() as folder:
+        calibrate("any size", Path(folder, "weights"))
+        session = restored("any size", Path(folder, "weights"))
     for label, shape in SHAPES.items():
-        print(f"{label}: {measure(shape)}")
+        print(f"{label}: {measure(session, photographs(shape))}")
