@@ -99,7 +99,9 @@ WORKLOADS = {
     "narrow": (narrow, square(256)),
     "dilated": (dilated, square(256)),
     "small": (small, square(12)),
-    "sizes": (bundled("mobilenet_v2"), [(1, 130 + 3 * n, 260 - 2 * n, 3) for n in range(50)]),
+    "known_sizes": (bundled("mobilenet_v2"), [(1, 130 + 3 * n, 260 - 2 * n, 3) for n in range(50)]),
+    # More than a plan keeps bindings for.
+    "new_sizes": (bundled("mobilenet_v2"), [(1, 130 + n, 260 - n, 3) for n in range(130)]),
 }
 
 

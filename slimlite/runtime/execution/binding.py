@@ -7,16 +7,16 @@ bound in stages, each of which reaches as far as the shapes of its heavy kernels
 from __future__ import annotations
 
 import bisect
+import itertools
 import math
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 from slimlite._types import Array
 from slimlite.errors import OpError
 from slimlite.graph.folding import is_partial, known_outputs
-from slimlite.graph.sizes import defined
 from slimlite.kernels.backend import Backend
 from slimlite.runtime.collector import collector_paused
 from slimlite.runtime.execution.memory import lifetimes
@@ -65,6 +65,11 @@ class Binder:
             for slot in (*node.inputs, *(x for x, _ in node.guard))
         }
         self.last_read |= fetched
+        self._lasting = {slot for slot, value in enumerate(program.constants) if value is not None}
+        # A written variable's old array is let go, so that the next update can reuse its memory.
+        self._lasting.update(
+            x for x, cell in program.variables.items() if cell not in program.written
+        )
 
     @collector_paused()
     def bind(self, start: int, values: Values) -> Stage:
@@ -89,18 +94,22 @@ class Binder:
         return ChainMap(lifetimes([step.node for step in steps], later), later)
 
     def _note_releases(self, steps: list[Step]) -> None:
-        program, last = self.program, {}
-        places = [step.place for step in steps]
+        last, places = {}, [step.place for step in steps]
         for index, step in enumerate(steps):
             node = step.node
-            last.update(dict.fromkeys((*node.outputs, *node.inputs, *dict(node.guard)), index))
+            for slot in (*node.outputs, *node.inputs, *(x for x, _ in node.guard)):
+                if slot not in self._lasting:
+                    last[slot] = index
         for slot, index in last.items():
             # A stage may be left early, and then the nodes that it folded run after all.
-            index = max(index, bisect.bisect_left(places, self.last_read.get(slot, -1)))
-            # A variable's old array is let go, so that the next one to be updated can reuse it.
-            lasts = slot in program.variables and program.variables[slot] not in program.written
-            if index < len(steps) and program.constants[slot] is None and not lasts:
+            if (read := self.last_read.get(slot, -1)) > places[index]:
+                index = bisect.bisect_left(places, read)
+            if index < len(steps):
                 steps[index].release.append(slot)
+
+
+def _all_known(shapes: Collection[Any]) -> bool:
+    return None not in shapes and None not in itertools.chain.from_iterable(shapes)
 
 
 class _Draft:
@@ -115,19 +124,19 @@ class _Draft:
         self.shapes: dict[int, Shape] = {}  # Of the slots that fused kernels touch.
 
     def _actual(self, slot: int) -> Actual:
-        if slot not in self._known:
-            constant = self._program.constants[slot]
-            if constant is None:
+        if (found := self._known.get(slot)) is None:
+            if (constant := self._program.constants[slot]) is None:
                 self.reads.append(slot)
-                self._known[slot] = Actual(getattr(self._values[slot], "shape", None))
+                found = Actual(getattr(self._values[slot], "shape", None))
             else:
-                self._known[slot] = Actual.of(constant)
-        return self._known[slot]
+                found = Actual.of(constant)
+            self._known[slot] = found
+        return found
 
     def add(self, node: Node, place: int, may_stop: bool = False) -> bool:
         """Add a node's steps, unless the stage should stop before it."""
         inputs, op = [self._actual(slot) for slot in node.inputs], node.definition
-        sized = all(defined(each.sizes) is not None for each in inputs)
+        sized = _all_known([each.sizes for each in inputs])
         if not isinstance(op, Fused):
             self._add_plain(node, place, inputs, sized)
             return True
@@ -136,7 +145,7 @@ class _Draft:
             sizes = op.sizes(dict(zip(node.inputs, inputs))) if sized else None
         except OpError:
             may_stop = False  # It will fail when it runs, unless its branch is not taken.
-        if sizes is None or any(defined(each) is None for each in sizes.values()):
+        if sizes is None or not _all_known(sizes.values()):
             if may_stop and op.is_heavy:
                 return False
             self._known.update(dict.fromkeys(node.outputs, Actual(None)))

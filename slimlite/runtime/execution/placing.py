@@ -125,10 +125,13 @@ def _chains(
     chains: list[list[_Result]] = []
     load = 0  # The floats that the last chain keeps in the cache.
     for each in results.values():
-        band = None if each.step.node.guard else each.op.band(shapes)
+        before = chains[-1][-1] if chains else None
+        if before is not None and math.prod(before.shape) <= threads * _LARGE:
+            before = None
+        leads = math.prod(each.shape) > threads * _LARGE
+        band = each.op.band(shapes) if (leads or before) and not each.step.node.guard else None
         if band is None:
             continue
-        before = chains[-1][-1] if chains else None
         if (
             before is not None
             and band.image == before.op.result
@@ -138,10 +141,9 @@ def _chains(
         ):
             batch, height, width, channels = before.shape
             more = band.weights + (band.span + 1) * width * channels
-            large = math.prod(before.shape) > threads * _LARGE
             # Each thread computes the rows at the edges of its part anew.
             tall = 8 * (band.span - 1) * threads <= batch * height
-            if large and tall and load + more <= _CACHED and len(chains[-1]) < _LONGEST_CHAIN:
+            if tall and load + more <= _CACHED and len(chains[-1]) < _LONGEST_CHAIN:
                 chains[-1].append(each)
                 load += more
                 continue

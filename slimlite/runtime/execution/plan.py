@@ -27,7 +27,7 @@ from slimlite.runtime.store import Cell
 
 __all__ = ["Plan", "step_observer"]
 
-_MOST_BINDINGS = 32  # Of one stage. Enough for the levels of an image pyramid.
+_MOST_BINDINGS = 128  # Of one stage. Enough for the sizes of photographs that share one side.
 
 _SHAPE, _NONE = itertools.repeat("shape"), itertools.repeat(None)
 
