@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -35,8 +35,8 @@ def affine(
     activation: Activation,
 ) -> Prepared:
     """`activation((x - center) * scale + bias + residual)`."""
-    kernels: dict[int, Bound] = {}
 
+    @lru_cache(maxsize=16)
     def for_channels(channels: int) -> Bound:
         # Few channels are repeated into a row of whole vectors.
         period = channels if channels >= _SHORTEST_ROW else math.lcm(channels, 16)
@@ -51,10 +51,8 @@ def affine(
         if not out.size:
             return
         x, out = as_image(x), as_image(out)
-        channels = out.shape[3]
-        if channels not in kernels:
-            kernels[channels] = for_channels(channels)
-        note(kernels[channels](sliced(x), None if residual is None else dense(residual), out))
+        residual = None if residual is None else dense(residual)
+        note(for_channels(out.shape[3])(sliced(x), residual, out))
 
     return kernel
 

@@ -66,7 +66,8 @@ def _random_flip(image: TensorLike, axis: int, seed: int | None, name: str) -> T
         chosen = random.random_uniform([*sources.sizes_of(x)[:-3], 1, 1, 1], seed=seed) < 0.5
         if x.sizes is not None and len(x.sizes) == 3:  # Half of the time, there is nothing to do.
             flag = reshaping.reshape(chosen, [])
-            return branching.cond(flag, lambda: reshaping.reverse(x, [axis]), lambda: x)
+            y: Tensor = branching.cond(flag, lambda: reshaping.reverse(x, [axis]), lambda: x)
+            return y
         return selection.where_v2(chosen, reshaping.reverse(x, [axis]), x)
 
 

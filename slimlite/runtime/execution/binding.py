@@ -40,7 +40,8 @@ class Stage:
         size: The bytes that the steps' buffers take.
         end: The place in the program of the first node that it leaves out.
         course: Its steps, with a tape in the place of those that one can repeat; once recorded.
-        has_run: It has run with the weights that it has now, so it is likely to again.
+        wait: The runs to go before it is recorded.
+        stale: How often a course has been outdated, as by new weights.
     """
 
     reads: tuple[int, ...]
@@ -49,7 +50,8 @@ class Stage:
     size: int
     end: int
     course: Course | None = None
-    has_run: bool = False
+    wait: int = 1
+    stale: int = 0
 
 
 class Binder:

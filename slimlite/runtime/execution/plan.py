@@ -29,6 +29,7 @@ __all__ = ["Plan", "step_observer"]
 
 _MOST_BINDINGS = 128  # Of one stage. Enough for the sizes of photographs that share one side.
 
+_LONGEST_WAIT = 30  # In runs, between recordings.
 _SHAPE, _NONE = itertools.repeat("shape"), itertools.repeat(None)
 
 Observer: TypeAlias = Callable[[Step, Values, float], None]
@@ -88,14 +89,17 @@ class Plan:
             if observer is not None:
                 run = functools.partial(_observed, observer)
                 return self._run_steps(stage.steps, run, values, late, block) or stage.end
-            if course is None and stage.has_run and self._backend.is_native and not late:
+            if course is None and stage.wait <= 0 and self._backend.is_native and not late:
                 return self._record(stage, values, block)
-            stage.has_run = True
+            stage.wait -= 1
             for part in course or [stage.steps]:
                 if isinstance(part, Stretch):
                     if part(values, block):
                         continue
-                    stage.course, part = None, part.steps
+                    if stage.course is not None:  # Weights that keep changing are not worth it.
+                        stage.course, stage.wait = None, min(2**stage.stale - 1, _LONGEST_WAIT)
+                        stage.stale = min(stage.stale + 1, _LONGEST_WAIT)
+                    part = part.steps
                 if early := self._run_steps(part, run_step, values, late, block):
                     return early
         return stage.end

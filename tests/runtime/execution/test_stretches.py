@@ -11,8 +11,8 @@ import slimlite as slim
 from slimlite import array, math, nn
 from slimlite.kernels import selection
 from slimlite.kernels.native import columns
-from slimlite.runtime.execution import placing
-from slimlite.runtime.execution.stretches import Stretch
+from slimlite.runtime.execution import placing, plan
+from slimlite.runtime.execution.stretches import Recorder, Stretch
 from tests.runtime.execution.test_plan import FROZEN, assert_agree, reweigh, sessions
 
 pytestmark = pytest.mark.skipif(not selection.backend().is_native, reason="needs the C kernels")
@@ -20,8 +20,8 @@ pytestmark = pytest.mark.skipif(not selection.backend().is_native, reason="needs
 
 def stage_of(session):
     """The first stage of the plan that ran last."""
-    plan = next(reversed(session._planner.plans.values()))[0]
-    return [each for stages in plan._stages[0].values() for each in stages.values()][-1]
+    latest = next(reversed(session._planner.plans.values()))[0]
+    return [each for stages in latest._stages[0].values() for each in stages.values()][-1]
 
 
 def is_one_call(session):
@@ -136,6 +136,7 @@ def test_feeds_may_be_laid_out_in_any_way(lenet):
     unaligned = np.zeros(images.nbytes + 1, np.uint8)[1:].view("float32").reshape(images.shape)
     unaligned[...] = images
     wider = np.concatenate([images, images], 3)
+    assert_repeats(both, [y], {x: images})
     for fed in (
         images,
         images[:, ::-1],
@@ -144,6 +145,7 @@ def test_feeds_may_be_laid_out_in_any_way(lenet):
         wider[..., 1:4],
         images,
     ):
+        stage_of(both[0]).stale = 0
         for _ in range(3):
             assert_agree(both, [y], {x: fed})
 
@@ -167,6 +169,15 @@ def test_an_assignment_frees_what_the_tape_held(lenet):
     assert old() is None
     assert_repeats(both, [y], {x: images})
     assert is_one_call(both[0])
+
+
+def test_weights_that_change_between_all_runs_are_seldom_recorded(lenet, monkeypatch):
+    (both, x, y, images), recorders = lenet, []
+    monkeypatch.setattr(plan, "Recorder", lambda *given: recorders.append(1) or Recorder(*given))
+    for seed in range(40):
+        reweigh(both, slim.get_variables()[:1], np.random.default_rng(seed))
+        assert_agree(both, [y], {x: images})
+    assert len(recorders) < 8
 
 
 def test_threads_share_a_tape(lenet):
