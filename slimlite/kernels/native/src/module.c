@@ -82,10 +82,10 @@ FUNCTION(winograd_pack) {
     ARGUMENTS(4, *packed, *filters, *side, *transformed);
     Array packed = borrow(&call, in.packed, "packed", FOUR_AXES);
     i64 side = read_side(&call, in.side), channels = packed.shape[2], padded = packed.shape[3];
-    i64 filters = !call.failed && PyLong_Check(in.filters) ? PyLong_AsLongLong(in.filters) : 0;
+    const char *other = "the weights were packed for another number of filters";
+    i64 filters = read_number(&call, in.filters, max(padded - PADDING + 1, 1), padded, other);
     require(&call, packed.shape[0] == 3 && packed.shape[1] == 3, "Winograd needs 3x3 weights");
-    require(&call, filters > 0 && filters <= padded && round_up(filters, PADDING) == padded,
-            "the weights were packed for another number of filters");
+    require(&call, padded % PADDING == 0, other);
     Transformed to = read_transformed(&call, in.transformed, WRITABLE, side, channels, filters);
     bool dense =
         call_start(&call) && call.kernels->winograd_pack(&call.run, packed.data, channels, filters,
