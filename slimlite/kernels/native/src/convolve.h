@@ -52,8 +52,8 @@ static DirectScratch direct_scratch(const Direct *d, char *scratch) {
     s.rows = carve(scratch, &s.bytes, 8 * pitch * d->runs);
     s.places = carve(scratch, &s.bytes, 8 * pitch);
     s.edges = carve(scratch, &s.bytes, d->run_taps > 1 ? 4 * pitch * d->runs * d->depth : 0);
-    s.masks =
-        carve(scratch, &s.bytes, d->may_skip * 8 * pitch * d->runs * ceil_div(d->depth, WORD));
+    const i64 words = d->runs * (d->depth / WORD + ceil_div(d->depth, SLAB_DEPTH));
+    s.masks = carve(scratch, &s.bytes, d->may_skip * 8 * pitch * words);
     s.skips = carve(scratch, &s.bytes, 1);
     if (d->by_dots)
         s.dot_weights = carve(scratch, &s.bytes, 4 * d->runs * (d->depth + LANES) * FEW_FILTERS);
@@ -106,13 +106,16 @@ static void locate(const Direct *d, DirectScratch s, Range pixels) {
 
 /* Write the masks of one pixel, and return how many of its values are not zero. */
 INLINE i64 mask_pixel(const Direct *d, const DirectScratch *s, i64 pixel) {
-    const i64 pitch = d->split.pitch, depth = d->depth;
+    const i64 pitch = d->split.pitch, depth = d->depth, pieces = ceil_div(depth, SLAB_DEPTH);
     uint64_t *mask = s->masks + pixel;
     i64 nonzero = 0;
     for (i64 run = 0; run < d->runs; run++) {
         const float *row = s->rows[run * pitch + pixel];
-        for (i64 k = 0; k < depth; k += WORD, mask += pitch)
-            nonzero += __builtin_popcountll(*mask = nonzero_word(row + k, depth - k));
+        for (i64 piece = 0; piece < pieces; piece++) {
+            const Range own = pieces > 1 ? share(depth, pieces, piece) : (Range){0, depth};
+            for (i64 k = own.start; k < own.stop; k += WORD, mask += pitch)
+                nonzero += __builtin_popcountll(*mask = nonzero_word(row + k, own.stop - k));
+        }
     }
     return nonzero;
 }
@@ -134,23 +137,22 @@ static bool find_zeros(const Direct *d, const DirectScratch *s, i64 count) {
 /* Compute a product in slabs of several short runs, or of a piece of a long one. */
 static void multiply_in_slabs(Product p) {
     const Product whole = p;
-    const i64 words = ceil_div(whole.depth, WORD), pieces = ceil_div(whole.depth, SLAB_DEPTH);
-    const i64 runs = max(SLAB_DEPTH / whole.depth, 1);
+    const i64 pieces = ceil_div(whole.depth, SLAB_DEPTH), runs = max(SLAB_DEPTH / whole.depth, 1);
     i64 run = 0;
     do { /* Even with no runs at all, the outputs must be finished. */
         for (i64 piece = 0; piece < pieces; piece++) {
-            Range own = share(words, pieces, piece);
+            Range depth = share(whole.depth, pieces, piece);
             p.rows = whole.rows + run * p.pitch;
             p.runs = min(runs, whole.runs - run);
-            p.offset = whole.offset + own.start * WORD;
-            p.depth = min(own.stop * WORD, whole.depth) - own.start * WORD;
+            p.offset = whole.offset + depth.start;
+            p.depth = depth.stop - depth.start;
             bool last = run + runs >= whole.runs && piece == pieces - 1;
             const float *after = p.weights + p.runs * p.depth * p.panel.width;
             p.next = last ? whole.next : after;
             p.layer = last ? whole.layer : NULL;
-            if (p.masks) p.masks = whole.masks + (run * words + own.start) * p.pitch;
             (p.masks ? multiply_sparse : multiply)(&p);
             p.weights = after;
+            if (p.masks) p.masks += p.runs * ceil_div(p.depth, WORD) * p.pitch;
             p.carry = true;
         }
         run += runs;
