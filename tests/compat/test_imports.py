@@ -36,13 +36,13 @@ def rival(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
 
-def test_install_wins_over_an_installed_tensorflow(uninstalled, rival):
+def test_install_wins_over_an_installed_tensorflow(rival):
     assert compat.install()
     assert importlib.import_module("tensorflow").__version__ == "1.15.5"
     assert importlib.import_module("tensorflow.contrib").slim.conv2d is slim.conv2d
 
 
-def test_install_changes_nothing_once_tensorflow_is_imported(uninstalled, rival):
+def test_install_changes_nothing_once_tensorflow_is_imported(rival):
     real, finders = importlib.import_module("tensorflow"), list(sys.meta_path)
     with pytest.warns(Warning, match="tensorflow is already imported"):
         assert not compat.install()
@@ -68,6 +68,19 @@ assert isinstance([], collections.Iterable) and np.uint8([97, 98]).tostring() ==
 assert inspect.getargspec(lambda a, b=1, **c: 0) == (["a", "b"], None, "c", (1,))
 """
     subprocess.run([sys.executable, "-c", source], check=True)
+
+
+def test_tensorboard_reads_events_when_it_takes_slimlite_for_tensorflow(tmp_path):
+    source = """
+import slimlite.compat
+slimlite.compat.install()
+import tensorflow as tf
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+with tf.Session() as session, tf.summary.FileWriter("log") as writer:
+    writer.add_summary(session.run(tf.summary.scalar("loss", 2.0)), 3)
+assert [(e.step, e.value) for e in EventAccumulator("log").Reload().Scalars("loss")] == [(3, 2)]
+"""
+    subprocess.run([sys.executable, "-c", source], cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize(

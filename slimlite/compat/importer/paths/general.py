@@ -244,7 +244,11 @@ _PRIVATE: Table = {
     ),
     "training.moving_averages": Contents(".training.optimizers.moving_averages"),
     "util.compat": "tensorflow.compat",
-    "util.deprecation": Contents(_CONTRIB, only="deprecated deprecated_arg_values deprecated_args"),
+    "util.deprecation": Contents(
+        _CONTRIB,
+        only="deprecated deprecated_arg_values deprecated_args",
+        values={"silence": contextlib.nullcontext},  # TensorBoard reads events within it.
+    ),
     "util.nest": "tensorflow.nest",
     "util.tf_contextlib": Contents(values={"contextmanager": contextlib.contextmanager}),
 }
