@@ -67,10 +67,11 @@ def measure(folder, case, workers, steps, probe, side=224):
 def speed(folder, options):
     print("| Trained | One worker, s a step | Two workers | Speed-up |\n|---|--:|--:|--:|")
     for case in options.cases or list(CASES)[:2]:
-        one, two = (
+        times = [
             measure(folder, case, workers, options.steps, lambda _: time.perf_counter())
-            for workers in (1, 2)
-        )
+            for workers in (1, 2) * 3
+        ]
+        one, two = min(times[::2]), min(times[1::2])
         print(f"| {case} | {one:.2f} | {two:.2f} | {one / two:.2f} |", flush=True)
 
 

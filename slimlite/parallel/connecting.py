@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import logging
+import platform
 import signal
 import sys
 from collections.abc import Iterator
@@ -25,11 +27,17 @@ _SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
 }
+# M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX. Each step frees a set of weights and one of
+# gradients, which the next would otherwise have to fault in again.
+_KEEP_FREED_MEMORY = {-1: 1 << 30, -3: 1 << 30, -8: 1}
 
 
 def dask_setup(worker: object) -> None:
     """Run by each local worker as it starts. Ctrl-C reaches them all, and is the driver's."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _KEEP_FREED_MEMORY.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 @contextlib.contextmanager
