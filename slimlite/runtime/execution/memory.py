@@ -17,6 +17,7 @@ __all__ = ["Arena", "Arenas", "Buffer", "lay_out", "lifetimes"]
 
 _ALIGNMENT = 64
 _MOST_IDLE_RUNS = 3
+_WORTH_SHRINKING, _MOST_COMPARED = 1 << 24, 500  # A block's bytes, and its buffers.
 
 
 def lifetimes(nodes: Sequence[Node], later: Mapping[int, float]) -> dict[int, float]:
@@ -53,6 +54,29 @@ def lay_out(buffers: Iterable[Buffer]) -> tuple[list[int], int]:
     >>> lay_out([Buffer(128, 0, 1), Buffer(64, 1, 2), Buffer(100, 2, 3)])
     ([0, 128, 0], 192)
     """
+    aligned = [Buffer(max(x.size + -x.size % _ALIGNMENT, _ALIGNMENT), *x[1:]) for x in buffers]
+    layouts = [_in_turn(aligned)]
+    if layouts[0][1] > _WORTH_SHRINKING and len(aligned) <= _MOST_COMPARED:
+        layouts.append(_largest_first(aligned))
+    return min(layouts, key=lambda layout: layout[1])
+
+
+def _largest_first(buffers: Sequence[Buffer]) -> tuple[list[int], int]:
+    """Each goes as low as it can. That leaves fewer gaps, but compares every pair."""
+    placed: list[tuple[int, Buffer]] = []
+    offsets = [0] * len(buffers)
+    for index, new in sorted(enumerate(buffers), key=lambda pair: -pair[1].size):
+        for start, old in placed:
+            if start >= offsets[index] + new.size:
+                break
+            if old.first <= new.last and new.first <= old.last:
+                offsets[index] = max(offsets[index], start + old.size)
+        bisect.insort(placed, (offsets[index], new))
+    return offsets, max(start + each.size for start, each in placed)
+
+
+def _in_turn(buffers: Sequence[Buffer]) -> tuple[list[int], int]:
+    """Each takes the gap that fits it best when its first step comes."""
     gaps: list[tuple[int, int]] = []  # Below `top`, as (start, stop) in order.
     ending: list[tuple[float, int, int]] = []
     offsets, top, most = [], 0, 0
@@ -69,7 +93,6 @@ def lay_out(buffers: Iterable[Buffer]) -> tuple[list[int], int]:
                 top = start
             else:
                 gaps.insert(place, (start, stop))
-        size = max(size + -size % _ALIGNMENT, _ALIGNMENT)
         fitting = [(b - a, place) for place, (a, b) in enumerate(gaps) if b - a >= size]
         if fitting:
             spare, place = min(fitting)

@@ -290,10 +290,17 @@ def test_the_plan_cache_is_bounded_and_holds_its_fetches_weakly():
     assert alive() is None
 
 
+def test_a_large_block_leaves_no_gap_that_only_small_buffers_could_fill():
+    spans = [(4, 0, 1), (1, 1, 5), (1, 2, 4), (1, 3, 4), (4, 4, 8), (1, 6, 8), (4, 8, 9)]
+    buffers = [memory.Buffer(size << 23, first, last) for size, first, last in spans]
+    assert memory.lay_out(buffers)[1] == 9 << 23
+
+
+@pytest.mark.parametrize("most", [900, 1 << 26])
 @pytest.mark.parametrize("seed", range(20))
-def test_buffers_that_are_in_use_together_never_overlap(seed):
+def test_buffers_that_are_in_use_together_never_overlap(seed, most):
     rng = np.random.default_rng(seed)
-    buffers = [memory.Buffer(int(rng.integers(900)), n, n + rng.integers(9)) for n in range(60)]
+    buffers = [memory.Buffer(int(rng.integers(most)), n, n + rng.integers(9)) for n in range(60)]
     offsets, size = memory.lay_out(buffers)
     for step in range(70):
         spans = sorted(
