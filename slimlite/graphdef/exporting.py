@@ -73,9 +73,7 @@ def _outside_bodies(ops: Sequence[Operation]) -> Iterator[Operation]:
         for body in op.definition.bodies
         for inner in body.ops
     }
-    bound: set[Operation] = (
-        set()
-    )  # Those that need a body's parameter, though it may not need them.
+    bound = set[Operation]()  # Those that need a body's parameter, though it may not need them.
     for op in ops:
         if isinstance(op.definition, Parameter) or not bound.isdisjoint(op.dependencies()):
             bound.add(op)

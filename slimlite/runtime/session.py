@@ -292,9 +292,8 @@ class _OwnSession(Session):
                         "slim.restore.",
                         op=cell.op,
                     )
-            missing = [
-                cell for cell in missing if initializer_of(cell.op)
-            ]  # A file's may lack one.
+            # A variable from a file may have no initializer.
+            missing = [cell for cell in missing if initializer_of(cell.op)]
             self.run([initializer_of(cell.op) for cell in missing])
             for cell in missing:
                 cell.invented = True

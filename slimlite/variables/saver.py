@@ -87,9 +87,7 @@ class Saver:
             if value:
                 raise UnimplementedError(f"slimlite's Saver does not support {argument}.")
         self._given = saver_def
-        self._restore_op: Operation | None = (
-            None  # For a file's Saver that does more than this one.
-        )
+        self._restore_op: Operation | None = None  # That of a file, if it does more than this.
         if saver_def is None:
             self._pairs = by_name(global_variables() if var_list is None else var_list)
             if not self._pairs and not allow_empty:

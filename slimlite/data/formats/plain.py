@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Generator
 
 from slimlite.data.formats.compression import open_source
@@ -11,9 +12,10 @@ __all__ = ["read_fixed", "read_lines"]
 
 
 def read_lines(path: str | bytes, compression: str = "") -> Generator[bytes, None, None]:
-    """Each line without its end. Carriage returns are dropped wherever they are."""
+    """Each line without its end. A byte-order mark and all carriage returns are dropped."""
     with open_source(path, compression) as source:
-        for line in source.stream:
+        for number, line in enumerate(source.stream):
+            line = line if number else line.removeprefix(codecs.BOM_UTF8)
             if kept := line.replace(b"\r", b""):
                 yield kept.removesuffix(b"\n")
 

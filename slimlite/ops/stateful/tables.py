@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Iterator
 from typing import Any
 
@@ -136,7 +137,7 @@ class InitializeTableFromTextFileV2(_OnTable):
 
     def _pairs(self, table: _Table, path: str) -> Iterator[tuple[Any, Any]]:
         with explained("read", path), open(path, "rb") as file:
-            lines = file.read().replace(b"\r", b"").splitlines()
+            lines = file.read().removeprefix(codecs.BOM_UTF8).replace(b"\r", b"").splitlines()
         if len(lines) < self.vocab_size:
             raise ValueError(f"vocab_size is {self.vocab_size}, but {path} has {len(lines)} lines.")
         for number, line in enumerate(lines[: self.vocab_size] if self.vocab_size > 0 else lines):

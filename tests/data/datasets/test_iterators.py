@@ -191,6 +191,18 @@ def test_csv_saved_by_a_spreadsheet_is_read(tmp_path):
     assert [each.tolist() for each in found] == [[1, 2], [b"x", b"y"]]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_byte_order_mark_is_no_part_of_the_first_line(session, tmp_path, encoding):
+    path = tmp_path / "words.txt"
+    path.write_text("cat\ndog\n", encoding, newline="\r\n")
+    table = tf.contrib.lookup.index_table_from_file(path)
+    names = tf.FIFOQueue(1, tf.string)
+    session.run([table.initializer, names.enqueue(str(path))])
+    assert session.run(table.lookup(["cat", "dog"])).tolist() == [0, 1]
+    assert session.run(tf.TextLineReader().read(names).value) == b"cat"
+    assert whole(session, tf.data.TextLineDataset(path)) == [b"cat", b"dog"]
+
+
 def test_an_error_is_raised_after_the_dataset_itself_has_been_dropped():
     iterator = tf.data.Iterator.from_structure(tf.float32)
     failing = Dataset.from_tensors(0.0).map(lambda x: tf.check_numerics(1 / x, "bad"))
