@@ -1,9 +1,13 @@
+import signal
 import sys
 
 import pytest
 
 from slimlite.compat.importer import finder
 from slimlite.compat.importer.modules import ROOTS
+
+# A background job inherits "ignore", and would wait for ever in the tests of Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

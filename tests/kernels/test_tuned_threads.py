@@ -100,12 +100,8 @@ def test_ctrl_c_is_raised_only_once_helpers_have_stopped():
             pause.wait(0.05)
             finished.append(True)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            in_each_of(2, interrupt_twice)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        in_each_of(2, interrupt_twice)
     assert finished
 
 

@@ -117,14 +117,12 @@ def test_ctrl_c_wakes_a_blocked_run():
     handle, session = NewBox()(), slim.Session()
     take, waiting = Take()(handle), session.run(handle).waiting
     thread = threading.Thread(target=lambda: waiting.wait() and signal.raise_signal(signal.SIGINT))
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     thread.start()
     try:
         with pytest.raises(KeyboardInterrupt):
             session.run(take)
     finally:
         thread.join()
-        signal.signal(signal.SIGINT, before)
 
 
 def forked(function):

@@ -18,10 +18,9 @@ from slimlite.compat import v1 as tf
 from tests.training.models import Net, saved_steps, stored, unbroken
 
 CHILD = """
-import signal, sys
+import sys
 from tests.training.models import Net
 
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits "ignore".
 net = Net()
 
 def batches(first):
@@ -36,9 +35,8 @@ net.train(sys.argv[1], 100_000, feeds=batches)
 
 @pytest.fixture
 def ctrl_c():
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield lambda: signal.raise_signal(signal.SIGINT)
-    assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 def test_ctrl_c_wakes_a_step_that_waits_for_input_and_saves(tmp_path, ctrl_c):
