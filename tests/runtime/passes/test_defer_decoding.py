@@ -46,6 +46,8 @@ def shortened(monkeypatch):
     ],
 )
 def test_any_window_of_any_file_is_exact(mode, options, is_partial, channels, shortened):
+    if "restart_marker_blocks" in options:
+        pytest.importorskip("PIL", "10.2", "Older versions of Pillow write no restart markers.")
     rng = np.random.default_rng(channels)
     contents, window = slim.placeholder("string", []), slim.placeholder("int32", [4])
     whole = tf.image.decode_jpeg(contents, channels)
