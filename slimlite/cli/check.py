@@ -135,6 +135,11 @@ def _check_sources(paths: list[str]) -> int:
             if not remark:
                 (gone if path.startswith(LIBRARIES) else used)[path] = None
 
+    roots = set(map(Path, paths))
+    for folder in sorted({folder for file in files for folder in file.parents}):
+        if folder.is_symlink() and not roots.isdisjoint(folder.parents):
+            print(f"{_shown(folder)}: a link to {_shown(folder.resolve())}, which was read too")
+
     remedies = [text for text in dict.fromkeys(map(advice, used)) if text]
     remedies += map(replacement, gone)
     if remedies:

@@ -129,6 +129,7 @@ def test_linked_folders_are_read_once(check, tmp_path):
     (tmp_path / "repo/again").symlink_to(tmp_path / "repo")
     status, lines = check({"nets/a.py": LACKING}, "repo")
     assert (status, lines[0]) == (1, "repo/nets/a.py:4: tf.nn.dynamic_rnn")
+    assert lines[1] == f"repo/nets: a link to {tmp_path.resolve() / 'nets'}, which was read too"
     assert lines[-1].startswith("Read 1 file.")
 
 
